@@ -4,8 +4,10 @@ import copy
 import datetime as dt
 import json
 import shutil
+import sqlite3
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -140,6 +142,19 @@ class Market:
         verdicts = {tuple(row[name] for name in RULE_KEY): row["rule"] for row in rows}
         assert len(verdicts) == len(rows), "a cell has more than one rule"
         return verdicts
+
+    def footprint(self) -> tuple:
+        """Equal before and after a run that wrote nothing to a SQLite market."""
+        with closing(sqlite3.connect(self.folder / "catalog.db")) as catalog:
+            tables = sorted(catalog.execute("SELECT table_name, metadata_location FROM iceberg_tables"))
+        return tables, sorted((self.folder / "warehouse").rglob("*"))
+
+    def refuses(self, code: int, command: str, *args: Any, saying: Sequence[str] = (), **options: Any) -> Result:
+        """Asserts that a run on a SQLite market exits with `code`, says those words, and writes nothing."""
+        before = self.footprint()
+        result = self.run(command, *args, **options).expect(code, *saying)
+        assert self.footprint() == before
+        return result
 
     def save(self) -> Path:
         # Through a rename, because an earlier run may be reading the file.
