@@ -111,7 +111,7 @@ metrics:
         - {key: market, value: {{ include "forecourt.market" $ | quote }}}
         - {key: deployment, value: {{ include "forecourt.deployment" $ }}}
       when: {{ printf `'{{outputs.parameters.verdict}}' == '%s' && '{{inputs.parameters.metrics}}' != 'none'` $verdict | quote }}
-      gauge: {value: {{ quote $value }}}
+      gauge: {value: {{ quote $value }}, realtime: false}
     {{- end }}
 {{- end }}
 

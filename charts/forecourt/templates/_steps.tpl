@@ -12,9 +12,11 @@ The market's steps, in order. The DAG, the CronJobs and the notes are all drawn 
 {{- $after := include "forecourt.gate" . -}}
 
 {{- range include "forecourt.components" (list . "CandidatesOutputComponent") | fromYamlArray }}
+{{- if kindIs "map" .coverage_check }}
 - name: coverage-check
   command: coverage-check
   opTags: {{ toJson .op_tags }}
+{{- end }}
 {{- end }}
 
 {{- range include "forecourt.components" (list . "DealerRulesComponent") | fromYamlArray }}
@@ -26,12 +28,11 @@ The market's steps, in order. The DAG, the CronJobs and the notes are all drawn 
 {{- end }}
 
 {{- range $i, $sync := include "forecourt.components" (list . "DealerRulesMongoComponent") | fromYamlArray }}
-  {{- $suffix := regexReplaceAll "[^a-z0-9]+" (.name | default "" | lower) "-" | trimAll "-" }}
+  {{- $name := .name | default .collection | toString }}
+  {{- $suffix := regexReplaceAll "[^a-z0-9]+" (lower $name) "-" | trimAll "-" }}
 - name: {{ include "forecourt.fit" (list (eq $i 0 | ternary "mongo-sync" (print "mongo-sync-" $suffix)) 63) }}
   command: mongo-sync
-  {{- with .name }}
-  flags: [{{ print "--name=" . | quote }}]
-  {{- end }}
+  flags: [{{ print "--name=" $name | quote }}]
   opTags: {{ toJson .op_tags }}
   after: {{ quote $after }}
 {{- end }}

@@ -37,7 +37,7 @@ what needs a sentence of explanation is here. The rest of `config` is for `forec
 {{/* (list $ STEPS): steps and downstream tasks each become a template of their own name. */}}
 {{- define "forecourt.validateNames" -}}
 {{- if not (last .) -}}
-  {{- fail "config.components has no CandidatesOutputComponent, DealerRulesComponent or DealerRulesMongoComponent." -}}
+  {{- fail "config.components has no coverage_check, DealerRulesComponent or DealerRulesMongoComponent." -}}
 {{- end -}}
 {{- $taken := list "nightly" "backfill-day" "on-exit" "report" -}}
 {{- range concat (last .) (first .).Values.downstream -}}
@@ -58,7 +58,8 @@ what needs a sentence of explanation is here. The rest of `config` is for `forec
 {{- end -}}
 
 {{- $blocking := ($attributes.coverage_check).blocking -}}
-{{- range $key, $value := dict "coverage_check.blocking" $blocking "op_tags" $attributes.op_tags "name" $attributes.name -}}
+{{- $name := $attributes.name | default $attributes.collection -}}
+{{- range $key, $value := dict "coverage_check.blocking" $blocking "op_tags" $attributes.op_tags "name" $name -}}
   {{- include "forecourt.requireLiteral" (list (print $path "." $key) $value) -}}
 {{- end -}}
 {{- if not (has (kindOf $blocking) (list "invalid" "bool" "slice")) -}}
@@ -67,9 +68,9 @@ what needs a sentence of explanation is here. The rest of `config` is for `forec
 
 {{- with $attributes.overrides -}}
   {{- include "forecourt.requireStrings" (list (print $path ".overrides") .) -}}
-  {{- range $name, $value := $vars -}}
-    {{- if regexMatch (printf `\{\{[^}]*\b%s\b` (regexQuoteMeta $name)) (toJson $attributes.overrides) -}}
-      {{- include "forecourt.requireStrings" (list (print "config.vars." $name) $value) -}}
+  {{- range $var, $value := $vars -}}
+    {{- if regexMatch (printf `\{\{[^}]*\b%s\b` (regexQuoteMeta $var)) (toJson $attributes.overrides) -}}
+      {{- include "forecourt.requireStrings" (list (print "config.vars." $var) $value) -}}
     {{- end -}}
   {{- end -}}
 {{- end -}}
