@@ -12,7 +12,7 @@ The market's steps, in order. The DAG, the CronJobs and the notes are all drawn 
 {{- $after := include "forecourt.gate" . -}}
 
 {{- range include "forecourt.components" (list . "CandidatesOutputComponent") | fromYamlArray }}
-{{- if kindIs "map" .coverage_check }}
+{{- if hasKey . "coverage_check" }}
 - name: coverage-check
   command: coverage-check
   opTags: {{ toJson .op_tags }}
