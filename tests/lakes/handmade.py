@@ -24,6 +24,11 @@ from support.market import Market
 
 DATA, POSITION_DELETES, EQUALITY_DELETES = range(3)
 EXISTING, ADDED, DELETED = range(3)
+TOTALS = [
+    ("total-data-files", DATA, "files_count"),
+    ("total-records", DATA, "rows_count"),
+    ("total-delete-files", POSITION_DELETES, "files_count"),
+]
 Record = dict[str, Any]
 
 
@@ -148,6 +153,9 @@ class Handmade:
         snapshot_id, parent = self.next_snapshot, self.metadata.get("current-snapshot-id")
         snapshot = {"snapshot-id": snapshot_id, "timestamp-ms": int(time.time() * 1000)}
         snapshot |= {"summary": {"operation": "overwrite"}, "schema-id": self.metadata["current-schema-id"]}
+        for total, content, word in TOTALS:
+            counted = [record for record in self.manifests if record.get("content", DATA) == content]
+            snapshot["summary"][total] = str(sum(r[f"added_{word}"] + r[f"existing_{word}"] for r in counted))
         if parent not in (None, -1):
             snapshot["parent-snapshot-id"] = parent
         if self.version >= 2:

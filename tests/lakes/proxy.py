@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import ssl
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -87,9 +88,11 @@ class Server(ThreadingHTTPServer):
 
 
 @contextmanager
-def proxy(upstream: str = "") -> Iterator[Proxy]:
+def proxy(upstream: str = "", tls: ssl.SSLContext | None = None) -> Iterator[Proxy]:
     with Server(("127.0.0.1", 0), Handler) as server:
-        server.proxy = Proxy(f"http://127.0.0.1:{server.server_port}", upstream)
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.proxy = Proxy(f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}", upstream)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server.proxy

@@ -1,9 +1,11 @@
 """Signing in to a REST catalog, and every way that S3 keys arrive."""
 
 import json
+import ssl
 from urllib.parse import parse_qsl
 
 import pytest
+import trustme
 from botocore.auth import S3SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
@@ -92,6 +94,18 @@ def test_a_refused_sign_in_is_exit_2_and_does_not_show_the_secret(lake, setting)
     require_token(lake, lambda *_: False, Issuer())
     lake.config["catalog"] |= setting
     assert "hunter2" not in lake.run("dealer-rules").expect(2, "401").stderr
+
+
+def test_a_catalog_behind_a_private_certificate_authority(lake, plain, tmp_path):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    with proxy(lake.service.upstream, tls) as server:
+        lake.config["catalog"]["uri"] = server.url
+        untrusted = lake.run("dealer-rules")
+        assert untrusted.code != 0 and "certificate" in untrusted.stderr and not server.requests
+        lake.config["catalog"]["ssl"] = {"cabundle": str(tmp_path / "ca.pem")}
+        assert_runs(lake, plain)
 
 
 def test_sigv4_for_a_rest_catalog_is_refused_by_name(lake):

@@ -45,12 +45,25 @@ def test_a_damaged_file_is_named(market, files, kind, damage):
     assert_named(market, files[kind])
 
 
+def cut_after_header(path):
+    """Leaves valid Avro with no records: the header ends with the marker that also ends each block."""
+    content = path.read_bytes()
+    path.write_bytes(content[: content.index(content[-16:]) + 16])
+
+
 @pytest.mark.parametrize("kind", ["manifest", "manifest-list"])
 def test_an_avro_file_cut_off_after_its_header_is_not_an_empty_one(market, files, kind):
-    content = files[kind].read_bytes()
-    marker = content[-16:]
-    files[kind].write_bytes(content[: content.index(marker) + len(marker)])
+    cut_after_header(files[kind])
     assert_named(market, files[kind])
+
+
+def test_a_manifest_list_cut_off_between_blocks_is_not_built_upon(market):
+    market.run("dealer-rules").expect(0)
+    path = Path(market.table(RULES).current_snapshot().manifest_list.removeprefix("file://"))
+    cut_after_header(path)
+    before = market.table(RULES).metadata_location
+    market.run("dealer-rules").expect(2, path.name)
+    assert market.table(RULES).metadata_location == before
 
 
 def test_a_page_that_fails_its_checksum_is_named(market, files):

@@ -218,6 +218,36 @@ def test_equality_deletes_on_a_column_that_changed_since(market, plain, since):
     assert outcome(market) == plain
 
 
+@pytest.mark.parametrize("kind", ["position", "equality"])
+def test_deletes_in_a_partition_whose_column_was_promoted_since(market, plain, kind):
+    rows = change(joined(ghosts(CANDIDATES), live(CANDIDATES)), year=pa.scalar(2026, pa.int32()))
+    create(market, CANDIDATES, rows.schema, BY_DAY | {"year": "identity"})
+    table, within = Handmade(market, CANDIDATES), {"partition": on(DAY) | {"year": 2026}}
+    data = table.data(rows, **within)
+    table.commit([data])
+    market.table(CANDIDATES).update_schema().update_column("year", LongType()).commit()
+    table = Handmade(market, CANDIDATES)
+    if kind == "position":
+        table.commit([position_deletes(table, {data.path: range(6)}, **within)])
+    else:
+        table.commit([equality_deletes(table, keys(*range(100, 106)), **within)])
+    assert outcome(market) == plain
+
+
+def test_equality_deletes_on_a_required_column_that_later_files_lack(market, plain):
+    rows = joined(ghosts(CANDIDATES), live(CANDIDATES)[:9])
+    create(market, CANDIDATES, rows.schema)
+    with market.table(CANDIDATES).update_schema(allow_incompatible_changes=True) as schema:
+        schema.update_column("key", required=True)
+    table = Handmade(market, CANDIDATES)
+    table.commit([table.data(rows, **TODAY)])
+    table.commit([equality_deletes(table, keys(*range(100, 106)), **TODAY)])
+    market.table(CANDIDATES).update_schema().delete_column("key").commit()
+    table = Handmade(market, CANDIDATES)
+    table.commit([table.data(live(CANDIDATES)[9:].drop_columns("key"), **TODAY)])
+    assert outcome(market) == plain
+
+
 def test_a_column_is_null_to_equality_deletes_in_files_older_than_it(market, plain, asset):
     table = empty(market, asset)
     table.commit([table.data(ghosts(asset), **TODAY)])

@@ -86,7 +86,7 @@ def test_postgres_being_down_is_exit_75(market):
 def test_a_commit_that_is_forbidden_is_not_retried(lake):
     forbidden = json_answer(403, {"error": {"message": "Read only", "type": "ForbiddenException", "code": 403}})
     lake.service.handle = lambda request: forbidden if lake.is_commit(request) else lake.service.forward(request)
-    lake.run("dealer-rules").expect(2, "Read only")
+    lake.run("dealer-rules").expect(2, "403")
     assert len([request for request in lake.service.requests if lake.is_commit(request)]) == 1
 
 

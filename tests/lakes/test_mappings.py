@@ -25,6 +25,13 @@ def test_another_identifier_partition_column_and_column_names(market, plain):
     assert outcome(market) == plain
 
 
+@pytest.mark.parametrize("name", ["as-of", "día"])
+def test_a_partition_column_whose_name_avro_does_not_allow(market, plain, name):
+    market.config["tables"][CANDIDATES] = {"partition_column": name}
+    store(market, CANDIDATES, three_days(CANDIDATES).rename_columns({"partition_date": name}), {name: "identity"})
+    assert grade(market) == plain["checks"]
+
+
 def test_columns_computed_from_theirs(market, plain):
     rows = three_days(DEALER_STATS)
     rows = change(rows, percent=pc.multiply(rows["sales_hl90_take_rate"], 4), retail=15.0, fleet=5.0)

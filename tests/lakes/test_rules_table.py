@@ -31,9 +31,8 @@ def assert_replaces_only_the_day(market, plain, **more):
     table = market.table(RULES)
     files = [task.file for task in table.scan().plan_files()]
     summary = table.current_snapshot().summary
-    if "total-records" in table.snapshots()[0].summary.additional_properties:
-        assert int(summary["total-records"]) == sum(file.record_count for file in files)
-        assert int(summary["total-data-files"]) == len(files)
+    assert int(summary["total-records"]) == sum(file.record_count for file in files)
+    assert int(summary["total-data-files"]) == len(files)
 
 
 @pytest.mark.parametrize("version", ["1", "2"])
@@ -117,8 +116,9 @@ def test_no_rules_clear_the_day(market, spec):
     assert market.table(RULES).scan().to_arrow().sort_by("partition_date") == old_rules(BEFORE, AFTER)
 
 
-def test_earlier_snapshots_tags_and_properties_survive(market, plain):
-    table = store(market, RULES, THREE_DAYS, {}, {"owner": "ordering"})
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_earlier_snapshots_tags_and_properties_survive(market, plain, version):
+    table = store(market, RULES, THREE_DAYS, {}, {"owner": "ordering", "format-version": version})
     before = table.current_snapshot().snapshot_id
     table.manage_snapshots().create_tag(before, "audited").commit()
     assert_replaces_only_the_day(market, plain)
