@@ -1,0 +1,135 @@
+//! The command line. Doc comments here are the help text.
+
+use std::path::PathBuf;
+
+use chrono::{DateTime, Utc};
+use clap::{Args, Parser, Subcommand};
+
+use super::{
+    backtest, calibrate, coverage_check, dealer_rules, demo, explain, mongo_sync, report, run, submit, validate,
+};
+use crate::model::settings::Step;
+use crate::model::{Day, parse_day};
+use crate::output::telemetry::LogFormat;
+
+const AFTER_HELP: &str = "\
+Exit codes: 0 done, 1 fault, 2 bad usage, configuration or data, 3 a blocking check failed,
+4 a safety guard refused, 5 input is late, 75 passing fault.
+
+New here? Start with `forecourt demo`.";
+
+/// Nightly dealer-ordering jobs: check candidate coverage, infer dealer rules, and sync them to MongoDB
+#[derive(Parser)]
+#[command(name = "forecourt", version, after_help = AFTER_HELP, args_override_self = true, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub common: Common,
+    #[command(flatten)]
+    pub process: ProcessOptions,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    #[command(flatten)]
+    Step(StepCommand),
+    /// Run a market's steps in order, halting as the DAG would
+    Run(run::Args),
+    /// Create a small market in a folder, and run the steps on it; needs no server
+    Demo(demo::Args),
+    /// Check the configuration, the tables and MongoDB, and list every problem
+    Validate(validate::Args),
+    /// Say why a model is red, or why a dealer has a rule or has none
+    Explain(explain::Args),
+    /// Write an HTML page of check history, floors, rule churn and the last sync
+    Report(report::Args),
+    /// Suggest a coverage configuration for a new OEM; needs only `oem`, `market` and `catalog`
+    Onboard,
+    /// Find the largest coverage factor that past days pass; repeat --config for several markets
+    Calibrate(calibrate::Args),
+    /// Score a day's option-code rules on the vehicles that dealers took in afterwards
+    Backtest(backtest::Args),
+    /// Run a step as a Kubernetes Job of an installed release, and follow it
+    Submit(submit::Args),
+    /// Print a shell completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Clone, Subcommand)]
+pub enum StepCommand {
+    /// Check that every orderable model has enough candidates to recommend from
+    CoverageCheck(coverage_check::Args),
+    /// Infer each dealer's must-have and must-not-have rules, and store them
+    DealerRules(dealer_rules::Args),
+    /// Publish the option-code rules to MongoDB, leaving dealers' edits alone
+    MongoSync(mongo_sync::Args),
+}
+
+impl StepCommand {
+    pub fn step(&self) -> Step {
+        match self {
+            Self::CoverageCheck(_) => Step::CoverageCheck,
+            Self::DealerRules(_) => Step::DealerRules,
+            Self::MongoSync(_) => Step::MongoSync,
+        }
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        match self {
+            Self::CoverageCheck(args) => args.dry_run,
+            Self::DealerRules(args) => args.dry_run,
+            Self::MongoSync(args) => args.dry_run,
+        }
+    }
+}
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Market and day")]
+pub struct Common {
+    /// The market's configuration [default: forecourt.yaml]
+    #[arg(long, global = true, env = "FORECOURT_CONFIG", hide_env_values = true, value_name = "FILE")]
+    pub config: Vec<PathBuf>,
+    /// The partition [default: the market's date at --scheduled-at, less partition_lag_days]
+    #[arg(long, global = true, value_name = "YYYY-MM-DD", value_parser = blank_or(parse_day))]
+    pub date: Option<Blank<Day>>,
+    /// When the run was scheduled, in RFC 3339 [default: now]
+    #[arg(long, global = true, value_name = "TIME", value_parser = blank_or(parse_time))]
+    pub scheduled_at: Option<Blank<DateTime<Utc>>>,
+    /// Override a setting, as in --set dealer-rules.nobs_min=20; `validate` lists them all
+    #[arg(long, global = true, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+    /// Print the result as one JSON object
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Process")]
+pub struct ProcessOptions {
+    /// Threads to compute on [default: the CPUs available]
+    #[arg(long, global = true, env = "FORECOURT_THREADS", hide_short_help = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+    /// [default: json in a pod, else text]
+    #[arg(long, global = true, env = "FORECOURT_LOG_FORMAT", hide_short_help = true, value_name = "FORMAT")]
+    pub log_format: Option<LogFormat>,
+    /// Where to say why the run ended [default: /dev/termination-log in a pod]
+    #[arg(long, global = true, env = "FORECOURT_TERMINATION_LOG", hide_short_help = true, value_name = "FILE")]
+    pub termination_log: Option<PathBuf>,
+    /// Where to write the files `verdict`, `partition` and `summary`, for Argo's output parameters
+    #[arg(long, global = true, env = "FORECOURT_OUTPUTS_DIR", hide_short_help = true, value_name = "DIR")]
+    pub outputs_dir: Option<PathBuf>,
+}
+
+/// A workflow cannot leave an argument out, so it passes an empty one.
+pub type Blank<T> = Option<T>;
+
+fn blank_or<T>(parse: fn(&str) -> Result<T, String>) -> impl Fn(&str) -> Result<Blank<T>, String> + Clone {
+    move |text| Some(text.trim()).filter(|text| !text.is_empty()).map(parse).transpose()
+}
+
+fn parse_time(text: &str) -> Result<DateTime<Utc>, String> {
+    DateTime::parse_from_rfc3339(text)
+        .map(|time| time.to_utc())
+        .map_err(|_| "expected an RFC 3339 time, such as 2027-01-02T03:00:00Z".into())
+}

@@ -1,0 +1,65 @@
+//! The one classifier.
+
+use super::demand::Demand;
+use super::vocabulary::Attribute;
+use super::{Evidence, Rule};
+use crate::model::Verdict;
+use crate::model::settings::Thresholds;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Rule(Verdict),
+    /// Between the thresholds.
+    Neutral,
+    /// High enough for must-have, but the code stands for absence.
+    Sentinel,
+    TooFewObservations,
+    RateNotFinite,
+}
+
+pub struct Classifier<'a> {
+    pub thresholds: Thresholds,
+    pub nobs_min: f64,
+    /// By the number of the code.
+    pub sentinels: &'a [bool],
+}
+
+impl Classifier<'_> {
+    pub fn classify(&self, attribute: Attribute, Evidence { demand_rate, nobs }: Evidence) -> Class {
+        match demand_rate {
+            _ if !self.clears_minimum(nobs) => Class::TooFewObservations,
+            rate if !rate.is_finite() => Class::RateNotFinite,
+            rate if rate <= self.thresholds.must_not_have => Class::Rule(Verdict::MustNotHave),
+            rate if rate < self.thresholds.must_have => Class::Neutral,
+            _ if self.sentinels[attribute.code as usize] => Class::Sentinel,
+            _ => Class::Rule(Verdict::MustHave),
+        }
+    }
+
+    /// Appends the rules, and returns how many cells had no signal.
+    pub fn classify_all(&self, demand: &Demand, rules: &mut Vec<Rule>) -> u64 {
+        let mut no_signal = 0;
+        for pair in &demand.pairs {
+            // Most pairs are this small, and no cell of theirs has a larger count.
+            if !self.clears_minimum(pair.nobs) {
+                no_signal += demand.eligible.len() as u64;
+                continue;
+            }
+            for (attribute, evidence) in demand.cells(pair) {
+                match self.classify(attribute, evidence) {
+                    Class::Rule(verdict) => {
+                        rules.push(Rule { dealer: pair.dealer, attribute, verdict, evidence: Some(evidence) })
+                    }
+                    Class::TooFewObservations | Class::RateNotFinite => no_signal += 1,
+                    Class::Neutral | Class::Sentinel => {}
+                }
+            }
+        }
+        no_signal
+    }
+
+    /// NaN, an unknown count, does not.
+    fn clears_minimum(&self, nobs: f64) -> bool {
+        nobs >= self.nobs_min
+    }
+}

@@ -1,0 +1,63 @@
+//! Rules as rows of the rules table.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Float64Array, RecordBatch, StringArray};
+use arrow::datatypes::{DataType, Field, Schema};
+use strum::VariantNames;
+
+use super::{Evidence, Inference, Rule};
+use crate::error::Result;
+use crate::model::{IdType, Labels, Verdict};
+
+/// The dictionaries that every base model's rows share.
+pub struct RulesTable {
+    pub schema: Schema,
+    dictionaries: [ArrayRef; 6],
+}
+
+impl RulesTable {
+    pub fn of(inference: &Inference) -> Self {
+        let names = &inference.vocabulary;
+        let fixed = |names: &[&str]| Arc::new(StringArray::from(names.to_vec())) as ArrayRef;
+        let [dealers, bases, types, codes] =
+            [&names.dealers, &names.bases, &names.types, &names.codes].map(|names| names.dictionary());
+        Self {
+            schema: Self::schema(inference.dealer_type, inference.base_type),
+            dictionaries: [dealers, bases, types, codes, fixed(Verdict::VARIANTS), fixed(&["inferred", "override"])],
+        }
+    }
+
+    pub fn schema(dealer: IdType, base: IdType) -> Schema {
+        let id = |id_type| if id_type == IdType::Integer { DataType::Int64 } else { DataType::Utf8 };
+        let columns = [
+            ("dealer_id", id(dealer)),
+            ("base_model_id", id(base)),
+            ("attribute_type", DataType::Utf8),
+            ("attribute_code", DataType::Utf8),
+            ("rule", DataType::Utf8),
+            ("demand_rate", DataType::Float64),
+            ("nobs", DataType::Float64),
+            ("source", DataType::Utf8),
+        ];
+        Schema::new(Vec::from(columns.map(|(name, data_type)| Field::new(name, data_type, true))))
+    }
+
+    pub fn batch(&self, base: u32, rules: &[Rule]) -> Result<RecordBatch> {
+        let [dealers, bases, types, codes, verdicts, sources] = &self.dictionaries;
+        let evidence = |get: fn(Evidence) -> f64| {
+            Arc::new(rules.iter().map(|rule| rule.evidence.map(get)).collect::<Float64Array>())
+        };
+        let columns: [ArrayRef; 8] = [
+            Labels::column(dealers, rules.iter().map(|rule| rule.dealer))?,
+            Labels::column(bases, rules.iter().map(|_| base))?,
+            Labels::column(types, rules.iter().map(|rule| rule.attribute.kind))?,
+            Labels::column(codes, rules.iter().map(|rule| rule.attribute.code))?,
+            Labels::column(verdicts, rules.iter().map(|rule| rule.verdict as u32))?,
+            evidence(|evidence| evidence.demand_rate),
+            evidence(|evidence| evidence.nobs),
+            Labels::column(sources, rules.iter().map(|rule| rule.evidence.is_none().into()))?,
+        ];
+        Ok(RecordBatch::try_from_iter(self.schema.fields().iter().map(|field| field.name()).zip(columns))?)
+    }
+}

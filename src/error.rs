@@ -1,0 +1,146 @@
+//! One error type, whose kind decides the exit code and so what the DAG does next.
+
+use std::fmt::{self, Display};
+
+use itertools::Itertools;
+use serde::Serialize;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// Nobody expected this.
+    Fault,
+    /// Bad usage, configuration or input data. Nothing was written.
+    Invalid,
+    /// A blocking check failed.
+    CheckFailed,
+    /// A safety guard refused. Nothing was written.
+    Refused,
+    /// A required input has no rows for the partition yet.
+    LateInput,
+    /// Trying again may work.
+    Transient,
+    /// The work ended elsewhere, by a signal or in a pod, with this code.
+    #[serde(untagged)]
+    Exited(u8),
+}
+
+impl Kind {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Fault => 1,
+            Self::Invalid => 2,
+            Self::CheckFailed => 3,
+            Self::Refused => 4,
+            Self::LateInput => 5,
+            Self::Transient => 75,
+            Self::Exited(code) => code,
+        }
+    }
+}
+
+/// The message names the file or table, the key, and the cure.
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub kind: Kind,
+    pub message: String,
+}
+
+impl Error {
+    pub fn new(kind: Kind, message: impl Display) -> Self {
+        Self { kind, message: message.to_string() }
+    }
+
+    pub fn fault(message: impl Display) -> Self {
+        Self::new(Kind::Fault, message)
+    }
+
+    pub fn invalid(message: impl Display) -> Self {
+        Self::new(Kind::Invalid, message)
+    }
+
+    pub fn refused(message: impl Display) -> Self {
+        Self::new(Kind::Refused, message)
+    }
+
+    pub fn transient(message: impl Display) -> Self {
+        Self::new(Kind::Transient, message)
+    }
+
+    pub fn is_transient(&self) -> bool {
+        self.kind == Kind::Transient
+    }
+
+    /// Says where it happened, and keeps the kind.
+    pub fn at(self, place: impl Display) -> Self {
+        Self::new(self.kind, format!("{place}: {}", self.message))
+    }
+
+    /// Fails with all of `errors` at once, under the kind that a retry is least likely to mend.
+    pub fn all(errors: impl IntoIterator<Item = Self>) -> Result<()> {
+        let errors = errors.into_iter().unique_by(|error| error.message.clone()).collect_vec();
+        let Some(worst) = errors.iter().min_by_key(|error| error.kind.exit_code()) else {
+            return Ok(());
+        };
+        Err(match errors.len() {
+            1 => worst.clone(),
+            n => Self::new(worst.kind, format!("{n} problems:\n  - {}", errors.iter().join("\n  - "))),
+        })
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl Serialize for Error {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serde_json::json!({"kind": self.kind, "exit_code": self.kind.exit_code(), "message": self.message})
+            .serialize(serializer)
+    }
+}
+
+/// Gives a library's error a kind and a place.
+pub trait Context<T> {
+    fn or_invalid(self, place: impl Display) -> Result<T>;
+}
+
+impl<T, E: Display> Context<T> for Result<T, E> {
+    fn or_invalid(self, place: impl Display) -> Result<T> {
+        self.map_err(|error| Error::invalid(error).at(place))
+    }
+}
+
+/// An error with its causes, since network libraries keep the useful part last.
+pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let causes = std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string);
+    causes.fold(error.to_string(), |text, cause| if text.contains(&cause) { text } else { format!("{text}: {cause}") })
+}
+
+/// Where a bare `?` meets one of these, the input has been checked and the fault is ours.
+macro_rules! faults {
+    ($($source:ty),*) => {$(
+        impl From<$source> for Error {
+            fn from(error: $source) -> Self {
+                Self::fault(error)
+            }
+        }
+    )*};
+}
+
+faults!(
+    arrow::error::ArrowError,
+    iceberg::Error,
+    minijinja::Error,
+    mongodb::bson::error::Error,
+    parquet::errors::ParquetError,
+    polars::error::PolarsError,
+    serde_json::Error,
+    tokio::task::JoinError
+);

@@ -1,0 +1,72 @@
+//! The metrics of a run. All are gauges: a nightly job reports a state, and exits.
+
+use std::time::Duration;
+
+use opentelemetry::KeyValue;
+
+use crate::compute::coverage::{Check, Reason};
+use crate::compute::dealer_rules::Summary;
+use crate::compute::sync_plan::Overview;
+use crate::model::Verdict;
+use crate::model::settings::{Settings, Step};
+
+/// Holds the attributes that every metric has. They are unknown when the configuration did not load.
+#[derive(Clone, Default)]
+pub struct Metrics(Vec<KeyValue>);
+
+impl Metrics {
+    pub fn of(settings: &Settings) -> Self {
+        Self(vec![
+            KeyValue::new("market", settings.name()),
+            KeyValue::new("deployment", settings.deployment.to_string()),
+        ])
+    }
+
+    pub fn step(&self, step: Step, duration: Duration, exit_code: u8) {
+        self.record("forecourt.step.duration", "s", duration.as_secs_f64(), &[("step", &step)]);
+        self.record("forecourt.step.exit_code", "", exit_code.into(), &[("step", &step)]);
+    }
+
+    pub fn check(&self, Check { name, passed, metadata, .. }: &Check) {
+        self.record("forecourt.check.passed", "", (*passed).into(), &[("check", name)]);
+        self.record("forecourt.check.models_in_scope", "", metadata.models_in_scope as f64, &[("check", name)]);
+        for reason in Reason::ALL {
+            let models = metadata.shortfall_reasons.get(&reason).copied().unwrap_or(0);
+            self.record("forecourt.check.shortfalls", "", models as f64, &[("check", name), ("reason", &reason)]);
+        }
+    }
+
+    pub fn rules(&self, summary: &Summary) {
+        for (path, verdicts, no_signal) in summary.paths() {
+            for verdict in Verdict::BOTH {
+                self.record("forecourt.rules", "", verdicts[verdict] as f64, &[("path", &path), ("rule", &verdict)]);
+            }
+            if let Some(cells) = no_signal {
+                self.record("forecourt.rules.no_signal", "", cells as f64, &[("path", &path)]);
+            }
+        }
+    }
+
+    pub fn sync(&self, Overview { collection, tally, .. }: &Overview) {
+        for (outcome, documents) in tally.outcomes() {
+            self.record(
+                "forecourt.sync.documents",
+                "",
+                documents as f64,
+                &[("collection", collection), ("outcome", &outcome)],
+            );
+        }
+        self.record(
+            "forecourt.sync.last_success",
+            "s",
+            chrono::Utc::now().timestamp() as f64,
+            &[("collection", collection)],
+        );
+    }
+
+    fn record(&self, name: &'static str, unit: &'static str, value: f64, labels: &[(&'static str, &dyn ToString)]) {
+        let labels = labels.iter().map(|(key, value)| KeyValue::new(*key, value.to_string()));
+        let attributes: Vec<_> = self.0.iter().cloned().chain(labels).collect();
+        opentelemetry::global::meter("forecourt").f64_gauge(name).with_unit(unit).build().record(value, &attributes);
+    }
+}

@@ -1,0 +1,96 @@
+//! The unique index, without which a locked document could gain an unlocked twin.
+
+use futures::TryStreamExt;
+use itertools::Itertools;
+use mongodb::IndexModel;
+use mongodb::bson::{Bson, Document, doc};
+use mongodb::options::IndexOptions;
+
+use super::{Collection, classify, code_of, request, retrying};
+use crate::compute::sync_plan::field;
+use crate::error::{Error, Result};
+
+const NAMESPACE_NOT_FOUND: i32 = 26;
+const DUPLICATES_SHOWN: i32 = 20;
+
+impl Collection {
+    /// Whether the index exists, under any name. An error if it does not, and could not be made.
+    pub async fn has_index(&self) -> Result<bool> {
+        let list = || async {
+            match self.documents.list_indexes().await {
+                Err(error) if code_of(&error) == Some(NAMESPACE_NOT_FOUND) => Ok(Vec::new()),
+                listed => request(async { listed?.try_collect::<Vec<_>>().await }).await,
+            }
+        };
+        let indexes = retrying(list).await?;
+        let on_key = indexes
+            .iter()
+            .filter(|index| index.keys.keys().eq(field::KEY))
+            .map(|index| index.options.clone().unwrap_or_default())
+            .collect_vec();
+        if on_key.iter().any(|options| flaw(options).is_none()) {
+            return Ok(true);
+        }
+        let flawed = on_key.iter().map(|options| {
+            let (name, flaw) = (options.name.as_deref().unwrap_or_default(), flaw(options).unwrap_or_default());
+            Error::invalid(format!("{self}: the index {name} is on the sync's key, but {flaw}; drop it, and the next sync makes a unique one"))
+        });
+        let duplicates = if indexes.is_empty() { None } else { self.duplicates().await? };
+        Error::all(flawed.chain(duplicates)).map(|()| false)
+    }
+
+    pub(super) async fn create_index(&self) -> Result<()> {
+        let index =
+            IndexModel::builder().keys(key(|_| 1.into())).options(IndexOptions::builder().unique(true).build()).build();
+        // Not timed: a build takes as long as the collection is large.
+        match retrying(|| async { self.documents.create_index(index.clone()).await.map_err(|error| classify(&error)) })
+            .await
+        {
+            Ok(_) => Ok(()),
+            // Someone else made it, or a duplicate, since the plan.
+            Err(error) => {
+                if self.has_index().await? {
+                    Ok(())
+                } else {
+                    Err(error)
+                }
+            }
+        }
+    }
+
+    async fn duplicates(&self) -> Result<Option<Error>> {
+        // To an index, a missing field is null.
+        let pipeline = [
+            doc! {"$group": {"_id": key(|name| doc! {"$ifNull": [format!("${name}"), null]}.into()), "copies": {"$sum": 1}}},
+            doc! {"$match": {"copies": {"$gt": 1}}},
+            doc! {"$sort": {"_id": 1}},
+            doc! {"$limit": DUPLICATES_SHOWN},
+        ];
+        let find = || async {
+            let found = async {
+                self.documents.aggregate(pipeline.clone()).allow_disk_use(true).await?.try_collect::<Vec<_>>().await
+            };
+            found.await.map_err(|error| classify(&error))
+        };
+        let found = retrying(find).await?;
+        let line = |found: &Document| Some(format!("\n      {} copies of {}", found.get("copies")?, found.get("_id")?));
+        let list = found.iter().filter_map(line).join("");
+        Ok((!found.is_empty()).then(|| {
+            Error::invalid(format!("{self}: duplicate documents block the unique index; keep one of each, the locked one if there is one (at most {DUPLICATES_SHOWN} are listed):{list}"))
+        }))
+    }
+}
+
+fn key(value: impl Fn(&str) -> Bson) -> Document {
+    field::KEY.into_iter().map(|name| (name.to_owned(), value(name))).collect()
+}
+
+fn flaw(options: &IndexOptions) -> Option<&'static str> {
+    let flaws = [
+        (options.unique != Some(true), "is not unique"),
+        (options.partial_filter_expression.is_some(), "is partial"),
+        (options.sparse == Some(true), "is sparse"),
+        (options.collation.as_ref().is_some_and(|collation| collation.locale != "simple"), "has a collation"),
+    ];
+    flaws.into_iter().find_map(|(has, flaw)| has.then_some(flaw))
+}

@@ -1,0 +1,93 @@
+//! AWS credentials and region: from the properties, or else the SDK's standard chain, which knows a pod's role.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use async_trait::async_trait;
+use aws_config::Region;
+use aws_config::default_provider::credentials::DefaultCredentialsChain;
+use aws_config::environment::EnvironmentVariableRegionProvider;
+use aws_config::meta::region::RegionProviderChain;
+use aws_config::profile::ProfileFileRegionProvider;
+use aws_config::sts::AssumeRoleProvider;
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::error::CredentialsError;
+use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
+use object_store::CredentialProvider;
+use object_store::aws::AwsCredential;
+use tokio::sync::Mutex;
+
+use crate::error::{Error, Result, with_causes};
+use crate::model::settings::Properties;
+
+const RENEW_BEFORE_EXPIRY: Duration = Duration::from_secs(120);
+
+#[derive(Debug)]
+pub struct Aws {
+    pub region: String,
+    provider: SharedCredentialsProvider,
+    current: Mutex<Option<Credentials>>,
+}
+
+impl Aws {
+    /// `service` is the prefix of its properties: `s3` or `glue`.
+    pub async fn new(properties: &Properties, service: &str) -> Self {
+        let get = |key: &str| properties.get(&format!("{service}.{key}")).or(properties.get(&format!("client.{key}")));
+        let (mut regions, mut chain) = (ProfileFileRegionProvider::builder(), DefaultCredentialsChain::builder());
+        if let Some(profile) = get("profile-name") {
+            (regions, chain) = (regions.profile_name(profile), chain.profile_name(profile));
+        }
+        let region = RegionProviderChain::first_try(get("region").map(|name| Region::new(name.to_owned())))
+            .or_else(EnvironmentVariableRegionProvider::new())
+            .or_else(regions.build());
+        let region = region.region().await.unwrap_or(Region::from_static("us-east-1"));
+
+        let mut provider = match get("access-key-id").zip(get("secret-access-key")) {
+            Some((id, key)) => {
+                let token = get("session-token").map(str::to_owned);
+                SharedCredentialsProvider::new(Credentials::new(id, key, token, None, "catalog"))
+            }
+            None => SharedCredentialsProvider::new(chain.region(region.clone()).build().await),
+        };
+        if let Some(role) = get("role-arn") {
+            let session = get("role-session-name").unwrap_or("forecourt");
+            let assumed = AssumeRoleProvider::builder(role).session_name(session).region(region.clone());
+            provider = SharedCredentialsProvider::new(assumed.build_from_provider(provider).await);
+        }
+        Self { region: region.to_string(), provider, current: Mutex::default() }
+    }
+
+    pub async fn credential(&self) -> Result<AwsCredential> {
+        let mut current = self.current.lock().await;
+        let fresh = |credentials: &Credentials| {
+            credentials.expiry().is_none_or(|end| end > SystemTime::now() + RENEW_BEFORE_EXPIRY)
+        };
+        let credentials = match current.take().filter(fresh) {
+            Some(credentials) => credentials,
+            None => self.provider.provide_credentials().await.map_err(|error| match error {
+                CredentialsError::CredentialsNotLoaded(_) | CredentialsError::InvalidConfiguration(_) => Error::invalid(
+                    "found no AWS credentials; give the pod a role, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+                ),
+                error => Error::transient(format!("cannot get AWS credentials: {}", with_causes(&error))),
+            })?,
+        };
+        let credentials = current.insert(credentials);
+        Ok(AwsCredential {
+            key_id: credentials.access_key_id().into(),
+            secret_key: credentials.secret_access_key().into(),
+            token: credentials.session_token().map(Into::into),
+        })
+    }
+}
+
+#[async_trait]
+impl CredentialProvider for Aws {
+    type Credential = AwsCredential;
+
+    async fn get_credential(&self) -> object_store::Result<Arc<AwsCredential>> {
+        self.credential()
+            .await
+            .map(Arc::new)
+            .map_err(|error| object_store::Error::Generic { store: "S3", source: error.into() })
+    }
+}

@@ -1,0 +1,66 @@
+//! What the REST and Glue clients share.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use reqwest::{Certificate, Client, RequestBuilder, StatusCode};
+use serde::de::DeserializeOwned;
+
+use crate::error::{Context, Error, Result, with_causes};
+use crate::model::settings::Properties;
+
+pub fn client(properties: &Properties) -> Result<Client> {
+    let mut builder = Client::builder()
+        .user_agent(concat!("forecourt/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(Duration::from_secs(3))
+        .timeout(Duration::from_secs(30));
+    if let Some(path) = properties.get("ssl.cabundle") {
+        let place = format!("catalog.ssl.cabundle: {path}");
+        builder = builder.tls_certs_merge(
+            Certificate::from_pem_bundle(&std::fs::read(path).or_invalid(&place)?).or_invalid(&place)?,
+        );
+    }
+    builder.build().map_err(|error| Error::fault(with_causes(&error)))
+}
+
+pub struct Answer {
+    pub status: StatusCode,
+    pub body: Bytes,
+}
+
+impl Answer {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_slice(&self.body)
+            .or_invalid("the catalog's answer is not what was expected; check catalog.uri")
+    }
+
+    /// The answer as a failure, with the server's own message if it gave one.
+    pub fn error(&self) -> Error {
+        let body: serde_json::Value = self.json().unwrap_or_default();
+        let said = ["/error/message", "/Message", "/message"].iter().find_map(|path| body.pointer(path)?.as_str());
+        let message =
+            format!("the catalog answered {}{}", self.status, said.map(|said| format!(": {said}")).unwrap_or_default());
+        match self.status.as_u16() {
+            408 | 429 | 500.. => Error::transient(message),
+            // What a server says of bad credentials may quote them.
+            401 | 403 | 419 => {
+                Error::invalid(format!("the catalog answered {}; check its credentials and their rights", self.status))
+            }
+            _ => Error::invalid(message),
+        }
+    }
+}
+
+pub async fn send(request: RequestBuilder) -> Result<Answer> {
+    let exchange = async {
+        let response = request.send().await?;
+        Ok(Answer { status: response.status(), body: response.bytes().await? })
+    };
+    exchange.await.map_err(|error: reqwest::Error| {
+        let host = error.url().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
+        if error.is_builder() {
+            return Error::invalid("the catalog's uri, token or a header has characters that HTTP does not allow");
+        }
+        Error::transient(format!("cannot reach the catalog at {host}: {}", with_causes(&error.without_url())))
+    })
+}

@@ -1,0 +1,70 @@
+//! Catalogs. Each knows where a table's metadata is, and how to swap it atomically.
+
+mod glue;
+mod http;
+mod metadata_file;
+mod rest;
+mod sql;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use backon::{ExponentialBuilder, Retryable};
+use iceberg::spec::{TableMetadata, TableMetadataBuildResult};
+use iceberg::{NamespaceIdent, TableCreation, TableIdent};
+
+pub use sql::create_sqlite;
+
+use super::Table;
+use super::storage::Storage;
+use crate::error::{Context, Error, Result};
+use crate::model::settings::{CatalogSettings, CatalogType};
+
+pub struct Stored {
+    pub metadata: TableMetadata,
+    pub location: String,
+    pub storage: Arc<Storage>,
+}
+
+#[derive(PartialEq, Eq)]
+pub enum Swap {
+    Done,
+    /// Someone else committed first.
+    Conflict,
+}
+
+#[async_trait]
+pub trait Catalog: Send + Sync {
+    async fn load(&self, table: &TableIdent) -> Result<Option<Stored>>;
+
+    async fn list(&self, namespace: &NamespaceIdent) -> Result<Vec<String>>;
+
+    /// Creates the namespace too. Losing a race to create either is success.
+    async fn create(&self, table: &TableIdent, creation: TableCreation) -> Result<()>;
+
+    /// Tries once: after a transient error the change may or may not have landed.
+    async fn swap(&self, table: &TableIdent, base: &Table, change: &TableMetadataBuildResult) -> Result<Swap>;
+}
+
+pub fn open(settings: &CatalogSettings) -> Result<Box<dyn Catalog>> {
+    let storage = Storage::new(settings.properties.clone());
+    Ok(match settings.r#type {
+        CatalogType::Sql => Box::new(sql::Sql::new(&settings.name, storage)?),
+        CatalogType::Rest => Box::new(rest::Rest::new(storage)?),
+        CatalogType::Glue => Box::new(glue::Glue::new(storage)?),
+    })
+}
+
+pub fn identifier(name: &str) -> Result<TableIdent> {
+    TableIdent::from_strs(name.split('.')).or_invalid(name)
+}
+
+/// About five seconds of tries. Longer outages are for the scheduler to wait out.
+pub fn patience() -> ExponentialBuilder {
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_times(5).with_jitter()
+}
+
+async fn retrying<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() -> F) -> Result<T> {
+    attempt.retry(patience().with_total_delay(Some(Duration::from_secs(6)))).when(Error::is_transient).await
+}

@@ -1,0 +1,261 @@
+//! One Parquet row group to batches in the table's current schema, without deleted rows or other days' rows.
+
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch, Scalar, UInt32Array};
+use arrow::compute::kernels::cmp::{distinct, not_distinct};
+use arrow::compute::{CastOptions, and, cast_with_options, filter_record_batch, take};
+use arrow::datatypes::{DataType, Date32Type, Field, Schema};
+use iceberg::arrow::type_to_arrow_type;
+use iceberg::spec::NestedFieldRef;
+use itertools::Itertools;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
+use parquet::basic::Encoding;
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use parquet::file::statistics::Statistics;
+
+use super::deletes::{Deletes, FileDeletes};
+use super::fetch::{Pieces, corrupt};
+use super::resolve::{self, Source};
+use crate::error::{Error, Result};
+use crate::model::{Chunk, Day};
+use crate::tables::Table;
+use crate::tables::manifests::Entry;
+use crate::tables::partition::DayColumn;
+
+/// Values in a batch: few enough to stay in cache, many enough to pay for looking up a dictionary.
+const BATCH_VALUES: i64 = 256 * 1024;
+const BATCH_ROWS: Range<i64> = 1024..64 * 1024;
+
+#[derive(Clone)]
+pub struct Wanted {
+    pub field: NestedFieldRef,
+    /// Whether text may stay in the file's dictionary.
+    pub dictionary: bool,
+}
+
+impl Wanted {
+    pub fn plain(field: &NestedFieldRef) -> Self {
+        Self { field: field.clone(), dictionary: false }
+    }
+}
+
+pub enum Keep {
+    All,
+    Day(DayColumn, Day),
+    OtherDays(DayColumn, Day),
+}
+
+pub struct Scan {
+    pub table: Arc<Table>,
+    pub wanted: Vec<Wanted>,
+    pub keep: Keep,
+    pub deletes: Deletes,
+}
+
+pub struct FileScan {
+    pub scan: Arc<Scan>,
+    pub entry: Entry,
+    pub tail: Pieces,
+    footer: ArrowReaderMetadata,
+    /// The wanted columns, then those that only the filters need.
+    columns: Vec<(Wanted, Source, DataType)>,
+    /// The positions in the file of those that it has, in its order.
+    stored: Vec<usize>,
+    filters_days: bool,
+    deletes: FileDeletes,
+}
+
+impl FileScan {
+    pub fn new(scan: Arc<Scan>, entry: Entry, footer: ParquetMetaData, tail: Pieces) -> Result<Self> {
+        let place = entry.path().to_owned();
+        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+        let footer =
+            ArrowReaderMetadata::try_new(Arc::new(footer), options).map_err(|error| corrupt(entry.path(), error))?;
+        let deletes = scan.deletes.for_file(&entry);
+        let day_field = match &scan.keep {
+            Keep::All => None,
+            Keep::Day(column, day) if column.only_day_in_file(entry.file(), &entry.spec) == Some(*day) => None,
+            Keep::Day(column, _) | Keep::OtherDays(column, _) => Some(&column.field),
+        };
+        let positions = resolve::positions(&scan.table, footer.parquet_schema()).map_err(|error| error.at(&place))?;
+        let locate = |wanted: Wanted| {
+            let data_type = type_to_arrow_type(&wanted.field.field_type)?;
+            let source = resolve::source(&wanted.field, &positions, &entry)?;
+            if let Source::Stored(position) = source
+                && let stored = footer.schema().field(position).data_type()
+                && !resolve::readable_as(stored, &data_type)
+            {
+                let (name, kind) = (&wanted.field.name, &wanted.field.field_type);
+                return Err(Error::invalid(format!(
+                    "`{name}` is stored as {stored}, which cannot be read as {kind}; rewrite the file"
+                )));
+            }
+            Ok((wanted, source, data_type))
+        };
+        let for_filters = day_field.into_iter().chain(deletes.fields()).map(Wanted::plain);
+        let columns: Vec<_> = scan
+            .wanted
+            .iter()
+            .cloned()
+            .chain(for_filters)
+            .map(locate)
+            .try_collect()
+            .map_err(|error| error.at(&place))?;
+        let stored =
+            columns.iter().filter_map(|(_, source, _)| if let Source::Stored(at) = source { Some(*at) } else { None });
+        let (stored, filters_days) = (stored.sorted().dedup().collect(), day_field.is_some());
+        Ok(Self { scan, entry, tail, footer, columns, stored, filters_days, deletes })
+    }
+
+    /// The row groups that statistics do not rule out.
+    pub fn row_groups(&self) -> Vec<usize> {
+        let may_hold = |&group: &usize| match (&self.scan.keep, self.columns.get(self.scan.wanted.len())) {
+            (Keep::Day(_, day), Some((_, Source::Stored(position), _))) if self.filters_days => {
+                self.chunks(group, *position).all(|chunk| match chunk.statistics() {
+                    Some(Statistics::Int32(days)) => {
+                        spans(days.min_opt(), days.max_opt(), &Date32Type::from_naive_date(*day))
+                    }
+                    Some(text @ Statistics::ByteArray(_)) => {
+                        spans(text.min_bytes_opt(), text.max_bytes_opt(), day.to_string().as_bytes())
+                    }
+                    _ => true,
+                })
+            }
+            _ => true,
+        };
+        let groups = self.footer.metadata().row_groups();
+        (0..groups.len()).filter(|&group| groups[group].num_rows() > 0).filter(may_hold).collect()
+    }
+
+    pub fn byte_ranges(&self, group: usize) -> Result<Vec<Range<u64>>> {
+        let range = |chunk: &ColumnChunkMetaData| {
+            let start = u64::try_from(chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset())).ok()?;
+            Some(start..start + u64::try_from(chunk.compressed_size()).ok()?)
+                .filter(|range| range.end <= self.entry.file().file_size_in_bytes())
+        };
+        let chunks = self.stored.iter().flat_map(|&position| self.chunks(group, position));
+        chunks
+            .map(range)
+            .collect::<Option<_>>()
+            .ok_or_else(|| corrupt(self.entry.path(), "its footer points outside it"))
+    }
+
+    pub fn decode(self: Arc<Self>, group: usize, bytes: Pieces) -> Chunk {
+        let groups = self.footer.metadata().row_groups();
+        let mut row: u64 = groups[..group].iter().map(|group| group.num_rows().cast_unsigned()).sum();
+        let end = row + groups[group].num_rows().cast_unsigned();
+        let mut reader = None;
+        Box::new(
+            std::iter::from_fn(move || {
+                let mut next = || -> Result<RecordBatch> {
+                    let reader = match &mut reader {
+                        Some(reader) => reader,
+                        None => reader.insert(self.reader(group, bytes.clone())?),
+                    };
+                    let stored = reader.next().ok_or_else(|| Error::invalid("a row group ends early"))??;
+                    self.conform(&stored, row).inspect(|_| row += stored.num_rows() as u64)
+                };
+                // The Parquet decoder panics on some kinds of damage.
+                let batch = catch_unwind(AssertUnwindSafe(&mut next))
+                    .unwrap_or_else(|_| Err(Error::invalid("it cannot be decoded")));
+                Some((batch.map_err(|error| corrupt(self.entry.path(), error)), row))
+            })
+            .take_while_inclusive(move |(batch, row)| batch.is_ok() && *row < end)
+            .map(|(batch, _)| batch),
+        )
+    }
+
+    /// The column chunks under one top-level column.
+    fn chunks(&self, group: usize, position: usize) -> impl Iterator<Item = &ColumnChunkMetaData> {
+        let leaves = self.footer.metadata().row_group(group).columns().iter().enumerate();
+        leaves
+            .filter(move |(leaf, _)| self.footer.parquet_schema().get_column_root_idx(*leaf) == position)
+            .map(|(_, chunk)| chunk)
+    }
+
+    fn reader(&self, group: usize, bytes: Pieces) -> Result<ParquetRecordBatchReader> {
+        let mut fields = self.footer.schema().fields().to_vec();
+        for (wanted, source, _) in &self.columns {
+            if let (true, Source::Stored(at)) = (wanted.dictionary, source)
+                && self.chunks(group, *at).all(is_dictionary_encoded)
+            {
+                fields[*at] = Arc::new(with_dictionary(&fields[*at]));
+            }
+        }
+        let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
+        let footer = ArrowReaderMetadata::try_new(self.footer.metadata().clone(), options)?;
+        let values = self
+            .stored
+            .iter()
+            .flat_map(|&at| self.chunks(group, at))
+            .map(ColumnChunkMetaData::num_values)
+            .max()
+            .unwrap_or(1);
+        let rows = BATCH_VALUES.saturating_mul(self.footer.metadata().row_group(group).num_rows()) / values.max(1);
+        Ok(ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, footer)
+            .with_projection(ProjectionMask::roots(self.footer.parquet_schema(), self.stored.iter().copied()))
+            .with_row_groups(vec![group])
+            .with_batch_size(rows.clamp(BATCH_ROWS.start, BATCH_ROWS.end) as usize)
+            .build()?)
+    }
+
+    fn conform(&self, stored: &RecordBatch, first_row: u64) -> Result<RecordBatch> {
+        let rows = stored.num_rows();
+        let array = |(wanted, source, data_type): &(Wanted, Source, DataType)| match source {
+            Source::Constant(value) => take(value, &UInt32Array::from_value(0, rows), None),
+            Source::Stored(position) => match stored.column(self.stored.partition_point(|other| other < position)) {
+                array if wanted.dictionary && has_dictionary(array.data_type()) => Ok(array.clone()),
+                array => cast_with_options(array, data_type, &CastOptions { safe: false, ..CastOptions::default() }),
+            },
+        };
+        let arrays: Vec<ArrayRef> = self.columns.iter().map(array).try_collect()?;
+        let (wanted, for_filters) = arrays.split_at(self.scan.wanted.len());
+        let (days, keys) = for_filters.split_at(self.filters_days.into());
+
+        let mut masks: Vec<BooleanArray> = self.deletes.live_rows(first_row, rows, keys)?;
+        masks.extend(match (&self.scan.keep, days) {
+            (Keep::Day(column, day), [days]) => Some(not_distinct(days, &Scalar::new(column.array(*day)))?),
+            (Keep::OtherDays(column, day), [days]) => Some(distinct(days, &Scalar::new(column.array(*day)))?),
+            _ => None,
+        });
+        let named =
+            self.scan.wanted.iter().zip(wanted).map(|(wanted, array)| (&wanted.field.name, array.clone(), true));
+        let batch = RecordBatch::try_from_iter_with_nullable(named)?;
+        let Some(first) = masks.pop() else { return Ok(batch) };
+        Ok(filter_record_batch(&batch, &masks.iter().try_fold(first, |all, mask| and(&all, mask))?)?)
+    }
+}
+
+fn spans<T: PartialOrd + ?Sized>(min: Option<&T>, max: Option<&T>, value: &T) -> bool {
+    min.is_none_or(|min| min <= value) && max.is_none_or(|max| value <= max)
+}
+
+/// A writer gives up on a dictionary that grows too large, and rebuilding it would cost more than it saves.
+fn is_dictionary_encoded(chunk: &ColumnChunkMetaData) -> bool {
+    let dictionaries = [Encoding::RLE_DICTIONARY, Encoding::PLAIN_DICTIONARY];
+    match chunk.page_encoding_stats_mask() {
+        Some(pages) => dictionaries.into_iter().any(|encoding| pages.is_only(encoding)),
+        None => chunk.encodings().any(|encoding| dictionaries.contains(&encoding)),
+    }
+}
+
+fn with_dictionary(field: &Field) -> Field {
+    field.clone().with_data_type(match field.data_type() {
+        DataType::Utf8 => DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into()),
+        DataType::List(item) => DataType::List(Arc::new(with_dictionary(item))),
+        other => other.clone(),
+    })
+}
+
+fn has_dictionary(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::List(item) => has_dictionary(item.data_type()),
+        other => matches!(other, DataType::Dictionary(..)),
+    }
+}

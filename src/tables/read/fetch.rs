@@ -1,0 +1,149 @@
+//! Fetches footers and column chunks concurrently, a bounded number of bytes ahead of the decoders.
+
+use std::ops::Range;
+use std::sync::{Arc, mpsc};
+
+use bytes::{Buf, Bytes};
+use futures::{StreamExt, TryStreamExt, stream};
+use iceberg::spec::DataFileFormat;
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::reader::{ChunkReader, Length};
+use tokio::sync::Semaphore;
+
+use super::decode::{FileScan, Scan};
+use crate::error::{Error, Result};
+use crate::model::Chunk;
+use crate::tables::manifests::Entry;
+use crate::tables::storage::Storage;
+
+const CONCURRENT_REQUESTS: usize = 16;
+/// Enough for nearly every footer, and for all of a small file.
+const TAIL_BYTES: u64 = 128 * 1024;
+const AHEAD_BYTES: u32 = 32 * 1024 * 1024;
+
+/// Starts fetching, and yields each row group as it arrives. The iterator blocks.
+pub fn start(scan: Scan, files: Vec<Entry>) -> impl Iterator<Item = Chunk> + Send + use<> {
+    let (sender, receiver) = mpsc::channel();
+    let (scan, budget) = (Arc::new(scan), Arc::new(Semaphore::new(AHEAD_BYTES as usize)));
+    let opened = stream::iter(files).map(move |entry| open(scan.clone(), entry)).buffer_unordered(CONCURRENT_REQUESTS);
+    let groups = opened
+        .map_ok(|file| stream::iter(file.row_groups().into_iter().map(move |group| Ok((file.clone(), group)))))
+        .try_flatten();
+    let fetch = move |(file, group): (Arc<FileScan>, usize)| {
+        let budget = budget.clone();
+        async move {
+            let ranges = file.byte_ranges(group)?;
+            let size = ranges
+                .iter()
+                .map(|range| range.end - range.start)
+                .sum::<u64>()
+                .clamp(TAIL_BYTES, (AHEAD_BYTES / 2).into());
+            let permit = budget.acquire_many_owned(size as u32).await.map_err(Error::fault)?;
+            let bytes = file.tail.with_ranges(&file.scan.table.storage, file.entry.path(), ranges).await?;
+            Ok((file.decode(group, bytes), permit))
+        }
+    };
+    let mut fetched = groups.map_ok(fetch).try_buffer_unordered(CONCURRENT_REQUESTS).boxed();
+    let producer = tokio::spawn(async move {
+        while let Some(group) = fetched.next().await {
+            if sender.send(group).is_err() {
+                break;
+            }
+        }
+    });
+    // The channel also closes when the producer panics, and that must not pass for the end of the data.
+    let ending =
+        std::iter::once_with(|| futures::executor::block_on(producer).err()).flatten().map(|panic| Err(panic.into()));
+    receiver.into_iter().chain(ending).map(|group: Result<_>| match group {
+        Ok((chunk, _permit)) => chunk,
+        Err(error) => Box::new(std::iter::once(Err(error))) as Chunk,
+    })
+}
+
+async fn open(scan: Arc<Scan>, entry: Entry) -> Result<Arc<FileScan>> {
+    let (footer, tail) = footer(&scan.table.storage, &entry).await?;
+    FileScan::new(scan, entry, footer, tail).map(Arc::new)
+}
+
+async fn footer(storage: &Storage, entry: &Entry) -> Result<(ParquetMetaData, Pieces)> {
+    let (path, file) = (entry.path(), entry.file());
+    if file.key_metadata().is_some() {
+        return Err(Error::invalid(format!("{path} is encrypted, which is not supported")));
+    }
+    if file.file_format() != DataFileFormat::Parquet {
+        let format = file.file_format().to_string().to_uppercase();
+        return Err(Error::invalid(format!(
+            "{path} is {format}; only Parquet is supported, so rewrite the table's files"
+        )));
+    }
+    let (size, mut length) = (file.file_size_in_bytes(), TAIL_BYTES);
+    loop {
+        let range = size.saturating_sub(length)..size;
+        let tail = Pieces::default().with_ranges(storage, path, vec![range]).await?;
+        let mut reader = ParquetMetaDataReader::new();
+        let bytes = tail.0.first().map(|(_, bytes)| bytes.clone()).unwrap_or_default();
+        let footer = match reader.try_parse_sized(&bytes, size) {
+            Err(ParquetError::NeedMoreData(needed)) if needed as u64 > length => {
+                length = needed as u64;
+                continue;
+            }
+            parsed => parsed.and_then(|()| reader.finish()).map_err(|error| corrupt(path, error))?,
+        };
+        if footer.file_metadata().num_rows().cast_unsigned() != file.record_count() {
+            return Err(corrupt(path, "it has another number of rows than its manifest says"));
+        }
+        return Ok((footer, tail));
+    }
+}
+
+pub fn corrupt(path: &str, cause: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("{path} is corrupt ({cause}); restore it, or load the partition again"))
+}
+
+/// The parts of a file that have been fetched, each with its offset.
+#[derive(Clone, Default)]
+pub struct Pieces(Vec<(u64, Bytes)>);
+
+impl Pieces {
+    /// These pieces, and whichever of `ranges` they lack.
+    pub async fn with_ranges(&self, storage: &Storage, path: &str, mut ranges: Vec<Range<u64>>) -> Result<Self> {
+        ranges.retain(|range| self.find(range.start, (range.end - range.start) as usize).is_err());
+        let fetched = if ranges.is_empty() { Vec::new() } else { storage.read_ranges(path, ranges.clone()).await? };
+        if ranges.iter().zip(&fetched).any(|(range, bytes)| bytes.len() as u64 != range.end - range.start) {
+            return Err(corrupt(path, "it is shorter than its manifest says"));
+        }
+        Ok(Self(ranges.iter().map(|range| range.start).zip(fetched).chain(self.0.clone()).collect()))
+    }
+
+    /// From `start` to the end of the piece that reaches furthest, which must be at least `length` bytes.
+    fn find(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
+        let rest = |(offset, bytes): &(u64, Bytes)| {
+            let skip = usize::try_from(start.checked_sub(*offset)?).ok()?;
+            (skip.checked_add(length)? <= bytes.len()).then(|| bytes.slice(skip..))
+        };
+        self.0
+            .iter()
+            .filter_map(rest)
+            .max_by_key(Bytes::len)
+            .ok_or_else(|| ParquetError::EOF(format!("nothing at offset {start}")))
+    }
+}
+
+impl Length for Pieces {
+    fn len(&self) -> u64 {
+        self.0.iter().map(|(offset, bytes)| offset + bytes.len() as u64).max().unwrap_or_default()
+    }
+}
+
+impl ChunkReader for Pieces {
+    type T = bytes::buf::Reader<Bytes>;
+
+    fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
+        Ok(self.find(start, 0)?.reader())
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
+        Ok(self.find(start, length)?.slice(..length))
+    }
+}

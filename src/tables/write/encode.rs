@@ -1,0 +1,139 @@
+//! Batches to Parquet data files, encoded in memory on every core.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use arrow::array::RecordBatch;
+use arrow::compute::cast;
+use bytes::Bytes;
+use futures::future::try_join_all;
+use iceberg::arrow::{RecordBatchPartitionSplitter, schema_to_arrow_schema};
+use iceberg::spec::{DataContentType, DataFile, DataFileBuilder, DataFileFormat, Literal, Struct};
+use itertools::Itertools;
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::basic::{Compression, ZstdLevel};
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use rayon::prelude::*;
+
+use super::layout::Layout;
+use crate::error::{Error, Result};
+use crate::model::Day;
+use crate::tables::{Table, manifests};
+
+type Writer = ArrowWriter<Vec<u8>>;
+
+/// A data file that has no location yet.
+pub struct Encoded {
+    bytes: Bytes,
+    file: DataFileBuilder,
+}
+
+/// One file for each thread that gets a batch, in each partition.
+pub fn day(
+    layout: &Layout,
+    day: Day,
+    batches: impl ParallelIterator<Item = Result<RecordBatch>>,
+) -> Result<Vec<Encoded>> {
+    let write = |mut writers: HashMap<Struct, Writer>, batch: Result<RecordBatch>| {
+        for (partition, batch) in split(layout, day, layout.arrange(&batch?, day)?)? {
+            match writers.entry(partition) {
+                Entry::Occupied(writer) => writer.into_mut(),
+                Entry::Vacant(slot) => slot.insert(writer(&batch)?),
+            }
+            .write(&batch)?;
+        }
+        Ok(writers)
+    };
+    let close = |(partition, writer)| {
+        let mut encoded = close(writer, layout.spec.spec_id(), partition)?;
+        // With these bounds, a day can be found and replaced however the table is partitioned.
+        if let Some(column) = &layout.day_column {
+            let bounds = HashMap::from([(column.field.id, column.datum(day))]);
+            encoded
+                .file
+                .lower_bounds(bounds.clone())
+                .upper_bounds(bounds)
+                .null_value_counts(HashMap::from([(column.field.id, 0)]));
+        }
+        Ok(encoded)
+    };
+    let files = batches
+        .try_fold(HashMap::new, write)
+        .map(|writers: Result<_>| writers?.into_iter().map(close).collect::<Result<Vec<_>>>());
+    Ok(files.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+}
+
+/// What is left of a file that spanned several days, in its old partition.
+pub fn survivors(table: &Table, original: &manifests::Entry, batches: &[RecordBatch]) -> Result<Option<Encoded>> {
+    let schema = schema_to_arrow_schema(table.metadata.current_schema())?.into();
+    let mut writer = writer(&RecordBatch::new_empty(std::sync::Arc::clone(&schema)))?;
+    for batch in batches {
+        writer.write(&RecordBatch::try_new(schema.clone(), batch.columns().to_vec())?)?;
+    }
+    let any = batches.iter().any(|batch| batch.num_rows() > 0);
+    any.then(|| close(writer, original.spec.spec_id(), original.file().partition().clone())).transpose()
+}
+
+pub async fn upload(table: &Table, files: Vec<Encoded>) -> Result<Vec<DataFile>> {
+    let default = format!("{}/data", table.metadata.location().trim_end_matches('/'));
+    let folder = table.property("write.data.path").unwrap_or(&default).trim_end_matches('/');
+    let upload = async |Encoded { bytes, mut file }| {
+        let location = format!("{folder}/{}.parquet", uuid::Uuid::now_v7());
+        table.storage.write(&location, bytes).await?;
+        file.file_path(location).build().map_err(Error::fault)
+    };
+    try_join_all(files.into_iter().map(upload)).await
+}
+
+/// Usually the day decides the whole partition, and there is nothing to split.
+fn split(layout: &Layout, day: Day, batch: RecordBatch) -> Result<Vec<(Struct, RecordBatch)>> {
+    if batch.num_rows() == 0 {
+        return Ok(Vec::new());
+    }
+    let value = |field: &iceberg::spec::PartitionField| match field.transform {
+        iceberg::spec::Transform::Void => Some(None),
+        _ => Some(Some(Literal::from(layout.day_column.as_ref()?.transformed(
+            day,
+            field.source_id,
+            &field.transform,
+        )?))),
+    };
+    if let Some(partition) = layout.spec.fields().iter().map(value).collect() {
+        return Ok(vec![(partition, batch)]);
+    }
+    let schema = schema_to_arrow_schema(&layout.schema)?;
+    let plain = batch
+        .columns()
+        .iter()
+        .zip(schema.fields())
+        .map(|(array, field)| cast(array, field.data_type()))
+        .try_collect()?;
+    let splitter =
+        RecordBatchPartitionSplitter::try_new_with_computed_values(layout.schema.clone(), layout.spec.clone())?;
+    let parts = splitter.split(&RecordBatch::try_new(schema.into(), plain)?)?;
+    Ok(parts.into_iter().map(|(key, batch)| (key.data().clone(), batch)).collect())
+}
+
+fn writer(like: &RecordBatch) -> Result<Writer> {
+    // Ids are hashes in no order, so statistics would cost time and rule nothing out.
+    let properties = WriterProperties::builder()
+        .set_compression(Compression::ZSTD(ZstdLevel::default()))
+        .set_statistics_enabled(EnabledStatistics::None)
+        .build();
+    let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
+    Ok(ArrowWriter::try_new_with_options(Vec::new(), like.schema(), options)?)
+}
+
+fn close(mut writer: Writer, spec_id: i32, partition: Struct) -> Result<Encoded> {
+    let rows = writer.finish()?.file_metadata().num_rows();
+    let bytes = Bytes::from(std::mem::take(writer.inner_mut()));
+    let mut file = DataFileBuilder::default();
+    file.content(DataContentType::Data)
+        .file_format(DataFileFormat::Parquet)
+        .partition_spec_id(spec_id)
+        .partition(partition)
+        .record_count(rows.cast_unsigned())
+        .file_size_in_bytes(bytes.len() as u64);
+    Ok(Encoded { bytes, file })
+}
