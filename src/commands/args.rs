@@ -75,6 +75,10 @@ impl StepCommand {
         }
     }
 
+    pub fn sync_name(&self) -> Option<&str> {
+        if let Self::MongoSync(args) = self { args.name.as_deref() } else { None }
+    }
+
     pub fn is_dry_run(&self) -> bool {
         match self {
             Self::CoverageCheck(args) => args.dry_run,
@@ -96,7 +100,7 @@ pub struct Common {
     /// When the run was scheduled, in RFC 3339 [default: now]
     #[arg(long, global = true, value_name = "TIME", value_parser = blank_or(parse_time))]
     pub scheduled_at: Option<Blank<DateTime<Utc>>>,
-    /// Override a setting, as in --set dealer-rules.nobs_min=20; `validate` lists them all
+    /// Override a setting, as in --set dealer-rules.nobs_min=20; `validate` shows those in effect
     #[arg(long, global = true, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
     /// Print the result as one JSON object

@@ -10,7 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 use tracing::{Instrument, Span};
 
-use super::args::{Cli, Command, ProcessOptions};
+use super::args::{Cli, Command, ProcessOptions, StepCommand};
 use super::outcome::{exit_code, failure_of};
 use super::{Context, Outcome, dispatch};
 use crate::cluster::{self, event, pod_files};
@@ -41,7 +41,7 @@ pub fn execute(Cli { command, common, process }: Cli) -> u8 {
         Telemetry::start(format)
     };
     let step = if let Command::Step(step) = &command { Some(step) } else { None };
-    let real_step = step.filter(|step| !step.is_dry_run()).map(|step| step.step());
+    let real_step = step.filter(|step| !step.is_dry_run()).cloned();
     let context =
         Context { common, progress: progress(format), warnings: Warnings::default(), opened: Default::default() };
 
@@ -49,10 +49,14 @@ pub fn execute(Cli { command, common, process }: Cli) -> u8 {
     context.progress.finish_and_clear();
     print(&result, &context, format);
     let (metrics, day) = context.opened.get().cloned().unzip();
-    let event =
-        runtime.spawn(leave_traces(&result, &process, real_step, day.map(|day| day.to_string()).unwrap_or_default()));
+    let event = runtime.spawn(leave_traces(
+        &result,
+        &process,
+        real_step.as_ref().map(StepCommand::step),
+        day.map(|day| day.to_string()).unwrap_or_default(),
+    ));
     if let Some(step) = real_step {
-        metrics.unwrap_or_default().step(step, began.elapsed(), exit_code(&result));
+        metrics.unwrap_or_default().step(step.step(), step.sync_name(), began.elapsed(), exit_code(&result));
     }
     telemetry.finish(failure_of(&result));
     let _ = runtime.block_on(event);

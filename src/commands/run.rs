@@ -56,7 +56,7 @@ pub async fn steps(session: &Session, commands: &[StepCommand]) -> Result<Outcom
         let began = Instant::now();
         let result = run_step(&session.on(session.day)?, command).await;
         if !command.is_dry_run() {
-            session.metrics().step(step, began.elapsed(), exit_code(&result));
+            session.metrics().step(step, None, began.elapsed(), exit_code(&result));
         }
 
         let mut report = json!({"step": step, "exit_code": exit_code(&result)});

@@ -42,11 +42,11 @@ pub async fn run(context: &Context, args: &Args) -> Result<Outcome> {
     // A malformed --set is better found here than in a pod.
     context.overlay()?;
     context.progress.finish_and_clear();
-    let sync_name = if let StepCommand::MongoSync(sync) = &args.step { sync.name.as_deref() } else { None };
+
     let request = JobRequest {
         release: args.release.as_deref(),
         step: args.step.step(),
-        sync_name,
+        sync_name: args.step.sync_name(),
         arguments: arguments(&context.common, &args.step)?,
     };
     let cluster = Cluster::connect(args.context.clone(), args.namespace.clone()).await?;

@@ -9,6 +9,8 @@ mod secret;
 mod select;
 pub mod settings;
 mod sql;
+#[cfg(test)]
+pub mod testing;
 mod verdict;
 mod warnings;
 pub mod words;

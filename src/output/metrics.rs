@@ -22,9 +22,12 @@ impl Metrics {
         ])
     }
 
-    pub fn step(&self, step: Step, duration: Duration, exit_code: u8) {
-        self.record("forecourt.step.duration", "s", duration.as_secs_f64(), &[("step", &step)]);
-        self.record("forecourt.step.exit_code", "", exit_code.into(), &[("step", &step)]);
+    /// Each sync has a pod of its own, and without `sync_name` one's success would hide another's refusal.
+    pub fn step(&self, step: Step, sync_name: Option<&str>, duration: Duration, exit_code: u8) {
+        let mut labels: Vec<(_, &dyn ToString)> = vec![("step", &step)];
+        labels.extend(sync_name.as_ref().map(|name| ("name", name as &dyn ToString)));
+        self.record("forecourt.step.duration", "s", duration.as_secs_f64(), &labels);
+        self.record("forecourt.step.exit_code", "", exit_code.into(), &labels);
     }
 
     pub fn check(&self, Check { name, passed, metadata, .. }: &Check) {

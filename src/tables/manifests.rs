@@ -56,11 +56,24 @@ pub async fn list(table: &Table) -> Result<Vec<ManifestFile>> {
     let version: FormatVersion = table.metadata.format_version();
     let list = spawn_blocking(move || ManifestList::parse_with_version(&bytes, version)).await?;
     let list = list.or_invalid(format!("{} is corrupt", snapshot.manifest_list()))?;
-    Ok(list
-        .consume_entries()
-        .into_iter()
-        .filter(|manifest| manifest.has_added_files() || manifest.has_existing_files())
-        .collect())
+    // Avro that is cut short between blocks parses without complaint.
+    let total = |key: &str| snapshot.summary().additional_properties.get(key).and_then(|n| n.parse().ok()).unwrap_or(0);
+    let listed = list.entries().iter().map(live_files).sum::<Option<usize>>();
+    if listed.is_some_and(|listed| listed < total("total-data-files") + total("total-delete-files")) {
+        return Err(cut_short(snapshot.manifest_list()));
+    }
+    Ok(list.consume_entries().into_iter().filter(|manifest| live_files(manifest) != Some(0)).collect())
+}
+
+/// Format 1 may leave the counts out.
+fn live_files(manifest: &ManifestFile) -> Option<usize> {
+    Some(manifest.added_files_count? as usize + manifest.existing_files_count? as usize)
+}
+
+fn cut_short(path: &str) -> Error {
+    Error::invalid(format!(
+        "{path} is corrupt: it lists fewer files than its snapshot says; restore it, or roll the table back"
+    ))
 }
 
 /// Opens the manifests that may hold `day`, and returns the others as they are.
@@ -83,10 +96,10 @@ pub async fn open_all(table: &Table, manifests: Vec<ManifestFile>) -> Result<Vec
 }
 
 async fn open(table: &Table, listing: ManifestFile) -> Result<Opened> {
+    let spec = table.spec(listing.partition_spec_id)?;
     let bytes = table.storage.read(&listing.manifest_path).await?;
     let manifest = spawn_blocking(move || Manifest::parse_avro(&bytes)).await?;
     let (entries, metadata) = manifest.or_invalid(format!("{} is corrupt", listing.manifest_path))?.into_parts();
-    let spec = table.spec(listing.partition_spec_id)?;
     // An entry that was added with its manifest inherits the manifest's numbers.
     let entries = entries.into_iter().filter(|entry| entry.is_alive()).map(|listed| Entry {
         spec: spec.clone(),
@@ -96,16 +109,8 @@ async fn open(table: &Table, listing: ManifestFile) -> Result<Opened> {
         listed,
     });
     let entries: Vec<_> = entries.collect();
-    // Avro that is cut short between blocks parses without complaint.
-    let expected = listing
-        .added_files_count
-        .zip(listing.existing_files_count)
-        .map(|(added, existing)| (added + existing) as usize);
-    if expected.is_some_and(|expected| expected > entries.len()) {
-        return Err(Error::invalid(format!(
-            "{} is corrupt: it lists fewer files than the snapshot says",
-            listing.manifest_path
-        )));
+    if live_files(&listing).is_some_and(|expected| expected > entries.len()) {
+        return Err(cut_short(&listing.manifest_path));
     }
     Ok(Opened { entries, metadata, listing })
 }

@@ -55,9 +55,21 @@ impl Table {
     }
 
     pub(super) fn spec(&self, id: i32) -> Result<&PartitionSpecRef> {
-        self.metadata
+        let spec = self
+            .metadata
             .partition_spec_by_id(id)
-            .ok_or_else(|| Error::invalid(format!("its metadata lacks partition spec {id}")))
+            .ok_or_else(|| Error::invalid(format!("its metadata lacks partition spec {id}")))?;
+        // Manifests spell such a name another way, and iceberg-rust would read its values as null.
+        let is_avro = |name: &str| {
+            !name.starts_with(char::is_numeric) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
+        match spec.fields().iter().find(|field| !is_avro(&field.name)) {
+            Some(field) => Err(Error::invalid(format!(
+                "the partition field `{}` is not supported; give it a name of letters, digits and `_`, and rewrite the table's files",
+                field.name
+            ))),
+            None => Ok(spec),
+        }
     }
 }
 

@@ -94,7 +94,7 @@ impl Model {
             Story::Launch if days_ago < 3 => 0,
             Story::Broken if days_ago == 0 => 0,
             Story::Thin(candidates) => candidates + days_ago,
-            _ => 6 * self.paints as u64 + 9 * (self.trim.len() as u64 + self.year as u64 % 3),
+            _ => self.paints as u64 * (self.trim.len() as u64 + 2 + self.year as u64 % 2 * 3),
         }
     }
 }

@@ -12,6 +12,8 @@ mod demand;
 pub mod explain;
 mod option_codes;
 mod overrides;
+#[cfg(test)]
+mod properties;
 mod stock;
 mod stored;
 mod summary;

@@ -86,13 +86,25 @@ pub struct RulesSettings {
     /// Absent when no attribute type is allowed.
     #[serde(flatten)]
     pub stats: Option<StatsAssets>,
+    #[serde(flatten, serialize_with = "as_written::<false, _>")]
     pub attribute_thresholds: Thresholds,
+    #[serde(flatten, serialize_with = "as_written::<true, _>")]
     pub option_code_thresholds: Thresholds,
     /// Unset allows all.
     pub allowed_attribute_types: Option<Vec<String>>,
     pub nobs_min: u32,
     pub min_national_dealers: u32,
     pub overrides: Vec<Override>,
+}
+
+/// Under the keys that set them.
+fn as_written<const OPTION_CODES: bool, S: serde::Serializer>(
+    thresholds: &Thresholds,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let prefix = if OPTION_CODES { "oc_" } else { "" };
+    let keys = Verdict::BOTH.map(|verdict| format!("{prefix}{verdict}_threshold"));
+    serializer.collect_map(keys.into_iter().zip([thresholds.must_have, thresholds.must_not_have]))
 }
 
 impl RulesSettings {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use iceberg::spec::{MAIN_BRANCH, TableMetadata, TableMetadataBuildResult};
+use iceberg::spec::{MAIN_BRANCH, TableMetadataBuildResult};
 use iceberg::{NamespaceIdent, TableCreation, TableIdent, TableRequirement};
 use reqwest::{Client, Method, StatusCode};
 use serde::Deserialize;
@@ -13,7 +13,7 @@ use tokio::sync::{Mutex, OnceCell};
 use url::Url;
 
 use super::http::{self, Answer};
-use super::{Catalog, Stored, Swap, retrying};
+use super::{Catalog, Stored, Swap, metadata_file, retrying};
 use crate::error::{Context, Error, Result};
 use crate::model::Secret;
 use crate::model::settings::Properties;
@@ -26,7 +26,7 @@ type Config = BTreeMap<String, String>;
 #[serde(rename_all = "kebab-case")]
 struct Loaded {
     metadata_location: Option<String>,
-    metadata: TableMetadata,
+    metadata: Value,
     config: Option<Config>,
     storage_credentials: Option<Vec<StorageCredential>>,
 }
@@ -165,6 +165,7 @@ impl Catalog for Rest {
             return Ok(None);
         };
         let Loaded { metadata_location, metadata, config, storage_credentials } = answer.json()?;
+        let metadata = metadata_file::parse(&metadata)?;
         let vended = storage_credentials
             .into_iter()
             .flatten()

@@ -9,7 +9,9 @@ use arrow::datatypes::Int64Type;
 use arrow::row::{RowConverter, SortField};
 use futures::{StreamExt, TryStreamExt, stream};
 use iceberg::arrow::type_to_arrow_type;
-use iceberg::spec::{DataContentType, DataFileFormat, NestedField, NestedFieldRef, PrimitiveType, Struct};
+use iceberg::spec::{
+    DataContentType, DataFileFormat, Literal, NestedField, NestedFieldRef, PrimitiveLiteral, PrimitiveType, Struct,
+};
 use itertools::Itertools;
 use roaring::RoaringTreemap;
 
@@ -40,6 +42,7 @@ struct Equality {
     converter: RowConverter,
     /// Each deleted key, with the newest sequence number that deletes it.
     keys: foldhash::HashMap<Box<[u8]>, i64>,
+    newest: i64,
 }
 
 impl Deletes {
@@ -82,10 +85,11 @@ impl Deletes {
     }
 
     pub fn for_file(&self, entry: &Entry) -> FileDeletes {
-        let scopes = [None, scope(entry)].into_iter().dedup();
+        let equalities =
+            [None, scope(entry)].into_iter().dedup().filter_map(|scope| self.equalities.get(&scope)).flatten();
         FileDeletes {
             positions: self.positions.get(entry.path()).cloned(),
-            equalities: scopes.filter_map(|scope| self.equalities.get(&scope)).flatten().cloned().collect(),
+            equalities: equalities.filter(|equality| equality.newest > entry.sequence_number).cloned().collect(),
             sequence_number: entry.sequence_number,
         }
     }
@@ -121,7 +125,7 @@ impl FileDeletes {
                 .for_each(|row| live.set_bit(row, false));
             masks.push(live.finish().into());
         }
-        for Equality { fields, converter, keys } in self.equalities.iter().map(Arc::as_ref) {
+        for Equality { fields, converter, keys, .. } in self.equalities.iter().map(Arc::as_ref) {
             let own;
             (own, columns) = columns.split_at(fields.len());
             let is_live = |key: &[u8]| keys.get(key).is_none_or(|&deleted| deleted <= self.sequence_number);
@@ -163,12 +167,18 @@ impl Equality {
             }
         }
         drop(read);
-        Ok(Self { fields, converter, keys })
+        Ok(Self { fields, converter, newest: keys.values().copied().max().unwrap_or_default(), keys })
     }
 }
 
 fn scope(entry: &Entry) -> Scope {
-    (!entry.spec.is_unpartitioned()).then(|| (entry.spec.spec_id(), entry.file().partition().clone()))
+    // A column may have been promoted between the data's commit and the delete's.
+    let widened = entry.file().partition().iter().map(|value| match value? {
+        Literal::Primitive(PrimitiveLiteral::Int(value)) => Some(Literal::long(*value)),
+        Literal::Primitive(PrimitiveLiteral::Float(value)) => Some(Literal::double(value.0)),
+        other => Some(other.clone()),
+    });
+    (!entry.spec.is_unpartitioned()).then(|| (entry.spec.spec_id(), widened.collect()))
 }
 
 /// The one data file that a position delete names, when its metadata says so.

@@ -54,7 +54,7 @@ impl Layout {
         Error::all(problems)?;
         Ok(Self {
             schema: table.metadata.current_schema().clone(),
-            spec: table.metadata.default_partition_spec().clone(),
+            spec: table.spec(table.metadata.default_partition_spec_id())?.clone(),
             day_column,
             ours,
         })
