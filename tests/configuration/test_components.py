@@ -105,6 +105,11 @@ def test_a_near_miss_of_coverage_check_is_an_error(market):
     market.refuses(2, "dealer-rules", saying=["coverage_chek", "coverage_check"])
 
 
+def test_a_checks_setting_left_outside_coverage_check_is_an_error(market):
+    market.config["components"][0]["attributes"]["blocking"] = market.coverage.pop("blocking")
+    market.refuses(2, "coverage-check", saying=["blocking", "coverage_check"])
+
+
 def test_a_near_miss_of_a_component_type_is_an_error(market):
     market.config["components"][1]["type"] = PREFIX + "DealerRuleComponent"
     market.refuses(2, "coverage-check", saying=["DealerRuleComponent", "DealerRulesComponent"])

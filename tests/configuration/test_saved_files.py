@@ -59,9 +59,12 @@ def test_anchors_and_merge_keys_work(migrated):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        pytest.param("  must_have", "\tmust_have", "line 6", id="a tab for indentation"),
+        pytest.param("  must_have", "\tmust_have", "a tab", id="a tab for indentation"),
         pytest.param("0.92\n", "0.92\n  must_have_threshold: 0.5\n", "must_have_threshold", id="a repeated key"),
         pytest.param("0.92", "0,92", "0,92", id="a decimal comma"),
+        pytest.param("MANUAL", "1E5", "quotes", id="a code that reads as a number"),
+        pytest.param("MANUAL", "“MANUAL”", "quotes", id="typographic quotes"),
+        pytest.param('"{{ start_date }}"', "01.02.2026", "YYYY-MM-DD", id="a local date"),
         pytest.param("0.92", "92%", "92%", id="a percentage"),
         pytest.param('"{{ start_date }}"', "{{ start_date }}", "line 3", id="an unquoted template"),
     ],

@@ -146,6 +146,12 @@ def test_a_type_that_is_not_allowed_gets_no_rules(rules):
     assert of(rules, "wheels", "WHEEL") == {}
 
 
+def test_an_allowed_type_that_no_table_has_warns(market):
+    market.inference["allowed_attribute_types"] = ["PAINT_COLOUR"]
+    (warning,) = market.run("dealer-rules").expect().json["warnings"]
+    assert "PAINT_COLOUR" in warning and PAINT in warning
+
+
 def test_unset_allowed_types_means_all_but_option_codes(cases):
     rules = infer(cases, "allowed_attribute_types=null")
     assert (of(rules, "wheels", "WHEEL"), of(rules, "wheels", "OPTION_CODE")) == ({"R20": MH}, {})

@@ -2,10 +2,16 @@
 
 import datetime as dt
 import json
+import os
+import pty
+import subprocess
+from contextlib import suppress
 
 import pytest
 from support.market import forecourt
+from support.process import clean_env
 from support.sample import DAY
+from support.tools import binary
 
 
 @pytest.mark.parametrize(
@@ -60,6 +66,20 @@ def test_logs_go_to_stderr_and_leave_one_object_on_stdout(market):
     result = market.run("dealer-rules", "--log-format=json", env={"FORECOURT_LOG": "debug"}).expect()
     assert result.json["rules"] == 8
     assert {type(json.loads(line)) for line in result.stderr.splitlines()} == {dict}
+
+
+def test_progress_is_shown_on_a_terminal_and_nowhere_else(market):
+    assert market.run("dealer-rules").expect().stderr == ""
+    screen, terminal = pty.openpty()
+    argv, shown = [binary(), "dealer-rules", f"--date={DAY}"], b""
+    env = clean_env({"TERM": "xterm"})
+    with subprocess.Popen(argv, cwd=market.folder, env=env, stdout=subprocess.DEVNULL, stderr=terminal) as process:
+        os.close(terminal)
+        # Linux ends a terminal's output with an error.
+        with open(screen, "rb", buffering=0) as output, suppress(OSError):
+            while chunk := output.read(4096):
+                shown += chunk
+    assert process.returncode == 0 and b" rows " in shown
 
 
 def test_one_thread_gives_the_same_rules(market):

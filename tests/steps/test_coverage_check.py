@@ -116,6 +116,12 @@ def test_a_pass_with_nothing_in_scope_warns_and_says_why(market, predicate, why)
     assert any(why in warning for warning in result["warnings"]), result["warnings"]
 
 
+def test_a_model_whose_rows_disagree_takes_its_newest_year_and_is_orderable_if_any_row_is(market):
+    market.write(MODELS, [model("m1", year=2025), model("m1", code_guides_exists=False)])
+    metadata = checks(market)[0]["metadata"]
+    assert (metadata["models_in_scope"], metadata["models_out_of_scope"]) == (1, 0)
+
+
 def test_rows_with_a_null_model_id_are_left_out_and_counted(market):
     market.write(MODELS, [model("m1")] + [model(None)] * 17)
     result = market.run("coverage-check").expect().json
@@ -144,6 +150,8 @@ def test_the_predicate_is_sql_over_the_models_table(market, predicate, in_scope)
         pytest.param("code_guides_exists AS orderable", id="alias"),
         pytest.param("model_id IN (SELECT model_id FROM models)", id="subquery"),
         pytest.param("code_guides_exists; feature_catalog_exists", id="two statements"),
+        pytest.param("model_year = max(model_year)", id="aggregate"),
+        pytest.param("model_year IN (max(model_year), 0)", id="aggregate in a list"),
         pytest.param("model_year + 1", id="not boolean"),
         pytest.param("no_such_function(model_id)", id="unknown function"),
     ],

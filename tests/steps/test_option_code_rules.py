@@ -37,6 +37,7 @@ def cases(sample_market, tmp_path_factory):
         + vehicles(8, "two_years", "m1_next", ["a"])
         + vehicles(10, "sentinel", "m1", ["none"])
         + vehicles(10, "other_base", "m2", ["a", "never"])
+        + vehicles(14, "stray", "unlisted", ["a"])
         + vehicles(13, None, "m1", ["a"])
     )
     market.write(INVENTORY, rows)
@@ -119,6 +120,11 @@ def test_a_sentinel_option_code_is_never_must_have(result):
 def test_rows_with_a_null_key_are_left_out_and_counted(cases, result):
     assert of(result, None) == {}
     assert any("13" in warning and cases.identifier(INVENTORY) in warning for warning in result["warnings"])
+
+
+def test_rows_of_a_model_that_is_not_in_the_models_table_are_left_out_and_counted(result):
+    assert of(result, "stray") == {}
+    assert any("14 rows" in warning and MODELS in warning for warning in result["warnings"])
 
 
 def test_min_national_dealers_raises_the_bar_for_eligibility(cases):

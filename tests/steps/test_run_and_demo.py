@@ -118,3 +118,7 @@ def test_a_second_demo_keeps_an_edited_file_and_syncs_when_given_a_server(demo, 
     forecourt("demo", demo[0], cwd=demo[0].parent, env={"MONGO_PPM_URI_DEV": mongo.uri}).expect()
     assert path.read_text() == edited
     assert set(mongo.client.forecourt_demo.dealer_rules.distinct("rule")) == {"must_have", "must_not_have"}
+
+
+def test_the_demo_refuses_to_overwrite_another_markets_tables(market):
+    market.refuses(2, "demo", market.folder, saying=["empty folder"])
