@@ -68,6 +68,10 @@ def after_sync(
     return after, {name: counts[name] for name in COUNTS}
 
 
+def assert_includes(whole: dict, part: dict) -> None:
+    assert {at: whole.get(at) for at in part} == part
+
+
 def assert_nothing_lost(
     before: Documents, after: Documents, wanted: Wanted, in_scope: Callable[[Document], bool]
 ) -> None:

@@ -4,7 +4,7 @@ import copy
 
 import pytest
 from support.sample import DAY, DEALERS, EXPECTED_RULES, INVENTORY, MODELS, RULES, SAMPLE, model, vehicles
-from sync.model import MUST, MUST_NOT, OWNER, document, fields, key, scope
+from sync.model import MUST, MUST_NOT, OWNER, assert_includes, document, fields, key, scope
 from sync.proxy import WRITES, name
 from sync.stage import D1, D2, IDLE, LAST_NIGHT, LAST_NIGHT_COUNTS, WANTED, counts, write_rules
 
@@ -93,7 +93,7 @@ def test_a_locked_document_is_skipped_and_never_overwritten_or_retired(stage):
     before = stage.seed(document(key(D1, code), MUST, isDealerSet=True) for code in ("AAA", "CCC", "OLD"))
     result = stage.sync()
     assert (result.json["skipped_locked"], result.json["retired"]) == (2, 0)
-    assert before.items() <= stage.documents().items()
+    assert_includes(stage.documents(), before)
 
 
 def test_only_a_boolean_true_is_a_lock(stage):
@@ -131,7 +131,7 @@ def test_other_types_owners_and_dealers_are_out_of_scope(stage):
         ]
     )
     stage.sync()
-    assert before.items() <= stage.documents().items()
+    assert_includes(stage.documents(), before)
 
 
 def test_an_inactive_dealer_is_neither_synced_nor_retired(stage):

@@ -11,13 +11,8 @@ def test_the_unique_index_is_created(stage):
     assert (list(index["key"].items()), index["unique"]) == ([(field, 1) for field in KEY], True)
 
 
-@pytest.mark.parametrize(
-    "keys",
-    [[(field, 1) for field in KEY], [(field, -1) for field in reversed(KEY)]],
-    ids=["same order", "another order"],
-)
-def test_an_equivalent_index_under_another_name_is_accepted(stage, keys):
-    stage.collection.create_index(keys, unique=True, name="theirs")
+def test_an_equivalent_index_under_another_name_is_accepted(stage):
+    stage.collection.create_index(list(zip(KEY, [1, 1, 1, -1], strict=True)), unique=True, name="theirs")
     stage.seed(LAST_NIGHT)
     stage.sync()
     assert set(stage.collection.index_information()) == {"_id_", "theirs"}
@@ -35,6 +30,11 @@ def test_an_equivalent_index_under_another_name_is_accepted(stage, keys):
 def test_an_index_on_the_key_that_is_not_equivalent_is_named(stage, options):
     stage.collection.create_index(list(KEY), name="theirs", **options)
     stage.run_without_writing(2).expect(2, "theirs")
+
+
+def test_a_collection_with_a_default_collation_is_refused(stage):
+    stage.database.create_collection("dealer_rules", collation={"locale": "en", "strength": 2})
+    stage.run_without_writing(2).expect(2, "default collation")
 
 
 @pytest.mark.parametrize("args", [[], ["--dry-run"]], ids=["real", "dry"])

@@ -1,13 +1,16 @@
 """The app and other runs act between a run's commands."""
 
 import datetime as dt
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.market import finish
+from support.process import HANG_SECONDS
 from support.sample import DAY
-from sync.model import MUST, MUST_NOT, OWNER, assert_nothing_lost, document, fields, key
-from sync.proxy import WRITES, At, name
-from sync.stage import D1, D2, IN_SCOPE, LAST_NIGHT, NEXT_DAY, NEXT_WANTED, WANTED, guards
+from sync.model import MUST, MUST_NOT, OWNER, assert_includes, assert_nothing_lost, document, fields, key
+from sync.proxy import WRITES, At, Drop, name
+from sync.stage import D1, D2, IN_SCOPE, LAST_NIGHT, NEXT_DAY, NEXT_WANTED, WANTED, fail_point, guards
 
 LEASE = f"{OWNER}/dealer_rules"
 
@@ -80,7 +83,7 @@ def test_of_two_days_at_once_the_newer_stays(stage, later):
     older, newer = stage.start(), later.start(day=NEXT_DAY)
     assert finish(older).code in (0, 4)
     finish(newer).expect(0)
-    assert NEXT_WANTED.items() <= stage.verdicts().items()
+    assert_includes(stage.verdicts(), NEXT_WANTED)
 
 
 def test_a_plan_that_a_newer_run_overtook_is_decided_again(stage, later):
@@ -122,6 +125,13 @@ def test_a_finished_run_frees_the_lease_and_records_its_day(stage):
     stage.sync()
 
 
+def test_a_run_that_outlasts_the_lease_term_keeps_its_lease(stage):
+    before = stage.seed(LAST_NIGHT)
+    with fail_point(stage.mongo.client, ["insert"], {"times": 1}, blockConnection=True, blockTimeMS=4000):
+        result = stage.run("--set", "mongo.lease_seconds=3")
+    stage.assert_synced(before, result)
+
+
 def test_another_markets_lease_is_no_obstacle(stage):
     theirs = {"_id": "stellantis/ca/dealer_rules", "holder": "x", "expires_at": dt.datetime(2999, 1, 1)}
     stage.database.forecourt_sync.insert_one(theirs)
@@ -146,9 +156,43 @@ def test_a_run_stalled_at_any_write_removes_nothing_that_a_newer_run_wants(stage
         after = stage.documents()
         assert_nothing_lost(left, after, NEXT_WANTED, IN_SCOPE)
         stamped = {at: found for at, found in left.items() if found["sync_batch_id"] != "earlier" and at in NEXT_WANTED}
-        assert stamped.items() <= after.items()
+        assert_includes(after, stamped)
         assert stage.database.forecourt_sync.find_one({"_id": LEASE})["partition"] == str(NEXT_DAY)
     later.sync(day=NEXT_DAY, wanted=NEXT_WANTED)
+
+
+def test_a_stalled_write_that_lands_between_a_newer_runs_plan_and_its_writes_is_put_right(stage, later):
+    stalled, planned = threading.Event(), threading.Event()
+
+    def stall():
+        stage.expire_lease()
+        stalled.set()
+        assert planned.wait(HANG_SECONDS)
+        # This write is its last, so that no later one gives it away.
+        stage.process.kill()
+        return Drop.REPLY
+
+    def let_it_land():
+        planned.set()
+        older.result()
+
+    for nth in range(write_count(stage)):
+        stage.reset()
+        stalled.clear()
+        planned.clear()
+        with ThreadPoolExecutor() as pool:
+            older = pool.submit(stage.run_through, At(stall, *WRITES, nth=nth))
+            assert stalled.wait(HANG_SECONDS)
+            later.run_through(At(let_it_land, *WRITES), day=NEXT_DAY).expect(0)
+        assert_includes(stage.verdicts(), NEXT_WANTED)
+
+
+def test_a_lease_that_was_renewed_just_as_it_seemed_to_lapse_is_not_taken(stage):
+    before, leases = stage.seed(LAST_NIGHT), stage.database.forecourt_sync
+    leases.insert_one({"_id": LEASE, "holder": "slow", "generation": 1, "expires_at": dt.datetime(2000, 1, 1)})
+    renew = At(lambda: leases.update_one({}, {"$set": {"expires_at": dt.datetime(2999, 1, 1)}}), "findAndModify")
+    stage.run_through(renew, "--set", "mongo.lease_wait_seconds=0").expect(75, "slow")
+    assert stage.documents() == before
 
 
 def test_a_stalled_holders_lease_lapses_by_itself(stage, later):
@@ -156,7 +200,7 @@ def test_a_stalled_holders_lease_lapses_by_itself(stage, later):
     stage.seed(LAST_NIGHT)
     overtake = At(lambda: later.sync(day=NEXT_DAY, wanted=NEXT_WANTED), "delete")
     stage.run_through(overtake).expect(75, "lease")
-    assert NEXT_WANTED.items() <= stage.verdicts().items()
+    assert_includes(stage.verdicts(), NEXT_WANTED)
 
 
 def test_a_wanted_document_that_a_dead_run_marked_for_retirement_is_rewritten_even_without_restamping(stage):

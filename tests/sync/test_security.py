@@ -83,7 +83,7 @@ def test_the_password_is_in_no_output_however_the_run_ends(stage, tmp_path):
         (login(stage.mongo.uri, "writer"), 0),
         (login(stage.mongo.uri, "nobody"), 2),
         (login(closed, "writer"), 75),
-        (closed.replace("//", f"//writer:{PASSWORD}@"), 2),
+        (closed.replace("//", f"//writer:{MARKER}:%@"), 2),
         (closed.replace("//", f"//writer:x/{MARKER}@"), 2),
         (closed.replace("//", f"//writer:x?{MARKER}@"), 2),
         (login(closed, "writer").replace("mongodb:", "mongo:"), 2),
