@@ -178,6 +178,6 @@ class Handmade:
 
     def publish(self, name: str = "v.metadata.json", encode: Callable[[bytes], bytes] = bytes) -> None:
         location = self.put(name, encode(json.dumps(self.metadata).encode()))
-        with closing(sqlite3.connect(self.market.folder / "catalog.db")) as catalog, catalog:
+        with closing(sqlite3.connect(self.market.catalog.engine.url.database)) as catalog, catalog:
             update = "UPDATE iceberg_tables SET metadata_location = ? WHERE table_namespace = ? AND table_name = ?"
             catalog.execute(update, (location, *self.table.name()))

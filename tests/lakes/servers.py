@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -104,8 +105,10 @@ def postgres() -> Iterator[str]:
         def ready() -> bool:
             return subprocess.run([tool("pg_isready"), "-q", "-h", "127.0.0.1", "-p", str(port)]).returncode == 0
 
-        with serve(argv, ready=ready, log=folder / "postgres.log", cwd=folder, **user):
+        with serve(argv, ready=ready, log=folder / "postgres.log", cwd=folder, **user) as server:
             yield f"lake:p%40ss%20word@127.0.0.1:{port}/postgres"
+            # SIGTERM would wait for every client to leave.
+            server.send_signal(signal.SIGINT)
 
 
 @contextmanager

@@ -26,10 +26,10 @@ def test_another_identifier_partition_column_and_column_names(market, plain):
 
 
 @pytest.mark.parametrize("name", ["as-of", "día"])
-def test_a_partition_column_whose_name_avro_does_not_allow(market, plain, name):
+def test_a_partition_field_whose_name_avro_does_not_allow_is_refused(market, name):
     market.config["tables"][CANDIDATES] = {"partition_column": name}
     store(market, CANDIDATES, three_days(CANDIDATES).rename_columns({"partition_date": name}), {name: "identity"})
-    assert grade(market) == plain["checks"]
+    market.run("coverage-check").expect(2, f"`{name}`")
 
 
 def test_columns_computed_from_theirs(market, plain):

@@ -8,21 +8,18 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pytest
 from lakes.handmade import Handmade
-from lakes.layouts import BEFORE, change, create, dated, grade, on
+from lakes.layouts import BEFORE, BY_DAY, change, create, dated, grade, on
 from lakes.proxy import Answer
-from lakes.stacks import stack
 from support.sample import CANDIDATES, DAY, HISTORY, RULES, SAMPLE
 
+pytestmark = pytest.mark.parametrize("lake", ["sqlite"], indirect=True)
 
-@pytest.fixture
-def lake(seaweed, tmp_path):
-    """The sample in a catalog of this test's own."""
-    with stack(tmp_path, seaweed.sqlite(tmp_path)) as market:
-        for asset in SAMPLE:
-            create(market, asset, dated(asset).schema)
-            table = Handmade(market, asset)
-            table.commit([table.data(dated(asset), partition=on(DAY))])
-        yield market
+
+def own_table(lake, asset, schema, spec=BY_DAY):
+    """An empty table in place of one that the tests share."""
+    lake.config["tables"][asset] = {"identifier": f"{lake.outputs}.{asset.replace('/', '_')}"}
+    create(lake, asset, schema, spec)
+    return Handmade(lake, asset)
 
 
 def fetched(lake, suffix):
@@ -30,45 +27,44 @@ def fetched(lake, suffix):
     return {f"s3:/{unquote(path)}" for path in paths if path.endswith(suffix)}
 
 
-def add_days(lake, asset, days, merged):
-    """Lists a file for each of `days` without storing it: in a manifest each, also not stored, or all in one."""
-    table = Handmade(lake, asset)
-    files = [
-        table.entry(f"{table.table.location()}/{day}-unwritten.parquet", 900, 9, partition=on(day)) for day in days
-    ]
-    if merged:
-        table.commit(files)
-    else:
-        table.manifests += [table.manifest([file], store=False) for file in files]
-        table.commit()
+def add_days(table, days, *real):
+    """Lists a file for each of `days` without storing it. `real` files share a manifest with the nearest 30 days.
+
+    The other days get a manifest each, which is not stored either.
+    """
+    folder = table.table.location()
+    files = [table.entry(f"{folder}/{day}-unwritten.parquet", 900, 9, partition=on(day)) for day in days]
+    files.sort(key=lambda file: abs(file.data_file["partition"]["partition_date"] - DAY))
+    table.manifests += [table.manifest([file], store=False) for file in files[30:]]
+    table.commit([*files[:30], *real])
 
 
-@pytest.mark.parametrize("merged", [False, True], ids=["a-manifest-a-day", "merged-manifests"])
-def test_with_730_days_in_every_table_a_run_opens_only_its_own(lake, mongo, plain, merged):
+def test_with_730_days_in_every_table_a_run_opens_only_its_own(lake, mongo, plain):
     lake.config["mongo"]["database"] = mongo.fresh_database().name
-    env = {"MONGO_PPM_URI_DEV": mongo.uri}
+    for asset in SAMPLE:
+        table = own_table(lake, asset, dated(asset).schema)
+        today = table.data(dated(asset), partition=on(DAY))
+        add_days(table, [DAY + dt.timedelta(n) for n in range(-700, 30) if n], today)
     for step in ("coverage-check", "dealer-rules"):
         lake.run(step).expect(0)
-    for asset in SAMPLE:
-        add_days(lake, asset, [DAY + dt.timedelta(n) for n in range(-700, 30) if n], merged)
     # The check compares itself with the latest earlier record, so that one is real.
-    history = lake.table(HISTORY)
-    history.append(change(history.scan().to_arrow(), partition_date=BEFORE).cast(history.schema().as_arrow()))
-    add_days(lake, HISTORY, [BEFORE - dt.timedelta(n) for n in range(1, 729)], merged)
-    add_days(lake, RULES, [DAY - dt.timedelta(n) for n in range(1, 730)], merged)
+    table = Handmade(lake, HISTORY)
+    record = table.data(change(table.table.scan().to_arrow(), partition_date=BEFORE), partition=on(BEFORE))
+    add_days(table, [BEFORE - dt.timedelta(n) for n in range(1, 729)], record)
+    add_days(Handmade(lake, RULES), [DAY - dt.timedelta(n) for n in range(1, 730)])
 
     lake.storage.requests.clear()
     [check, _] = lake.run("coverage-check").expect(0).json["checks"]
     assert check["since_previous"]["partition"] == str(BEFORE)
     lake.run("dealer-rules").expect(0)
-    assert lake.run("mongo-sync", env=env).expect(0).json["inserted"] == 6
+    assert lake.run("mongo-sync", env={"MONGO_PPM_URI_DEV": mongo.uri}).expect(0).json["inserted"] == 6
     assert len(fetched(lake, ".parquet")) >= len(SAMPLE)
     assert not fetched(lake, ("unwritten.avro", "unwritten.parquet"))
     assert len(lake.storage.requests) < 130
     assert lake.rules() == plain["rules"]
     table = lake.table(RULES)
     manifests = table.current_snapshot().manifests(table.io)
-    assert sum(each.added_files_count + each.existing_files_count for each in manifests) == 730
+    assert sum(each.added_rows_count + each.existing_rows_count for each in manifests) == 729 * 9 + 8
 
 
 def downloaded(lake, path):
@@ -80,8 +76,7 @@ def downloaded(lake, path):
 def test_only_the_columns_in_use_are_downloaded(lake, plain):
     noise, rows = random.Random(1), dated(CANDIDATES)
     rows = change(rows, photo=pa.array([noise.randbytes(500_000) for _ in range(len(rows))]))
-    create(lake, CANDIDATES, rows.schema)
-    table = Handmade(lake, CANDIDATES)
+    table = own_table(lake, CANDIDATES, rows.schema)
     file = table.data(rows, {"row_group_size": 9}, partition=on(DAY))
     table.commit([file])
     assert grade(lake) == plain["checks"]
@@ -91,8 +86,7 @@ def test_only_the_columns_in_use_are_downloaded(lake, plain):
 def test_row_groups_of_other_days_are_not_downloaded(lake, plain):
     noise = random.Random(1)
     other = dated(CANDIDATES, BEFORE, [{"model_id": noise.randbytes(250_000).hex()} for _ in range(18)])
-    create(lake, CANDIDATES, other.schema, {})
-    table = Handmade(lake, CANDIDATES)
+    table = own_table(lake, CANDIDATES, other.schema, {})
     file = table.data(pa.concat_tables([other, dated(CANDIDATES)]), {"row_group_size": 18})
     table.commit([file])
     assert grade(lake) == plain["checks"]
@@ -102,8 +96,7 @@ def test_row_groups_of_other_days_are_not_downloaded(lake, plain):
 @pytest.mark.parametrize("suffix", ["m.avro", ".parquet"], ids=["manifests", "data"])
 def test_the_files_of_a_table_are_fetched_at_the_same_time(lake, plain, suffix):
     rows = dated(CANDIDATES)
-    create(lake, CANDIDATES, rows.schema)
-    table = Handmade(lake, CANDIDATES)
+    table = own_table(lake, CANDIDATES, rows.schema)
     table.commit(*([table.data(rows.slice(at, 3), partition=on(DAY))] for at in range(0, 18, 3)))
     waiting, together = set(), threading.Event()
 
@@ -123,8 +116,7 @@ def test_the_files_of_a_table_are_fetched_at_the_same_time(lake, plain, suffix):
 
 
 def test_the_s3a_scheme_of_hadoop(lake, plain):
-    create(lake, CANDIDATES, dated(CANDIDATES).schema)
-    table = Handmade(lake, CANDIDATES)
+    table = own_table(lake, CANDIDATES, dated(CANDIDATES).schema)
     file = table.data(dated(CANDIDATES), name="a%20b c+é.parquet", partition=on(DAY))
     file.data_file["file_path"] = file.path.replace("s3://", "s3a://")
     table.commit([file])

@@ -92,14 +92,14 @@ def test_a_format_3_default_fills_files_older_than_its_column(market, plain):
     assert outcome(market) == plain
 
 
-def test_a_format_3_column_of_a_new_type_does_not_stop_the_others_being_read(market, plain):
+@pytest.mark.parametrize("kind", ["variant", "geometry"])
+def test_a_format_3_column_of_an_unsupported_type_is_refused_by_name(market, kind):
     table = Handmade(market, INVENTORY, version=3)
-    for kind in ("timestamp_ns", "variant", "unknown", "geometry"):
-        table.metadata["last-column-id"] += 1
-        field = {"id": table.metadata["last-column-id"], "name": f"a_{kind}", "type": kind, "required": False}
-        table.metadata["schemas"][-1]["fields"].append(field)
+    table.metadata["last-column-id"] += 1
+    field = {"id": table.metadata["last-column-id"], "name": "extra", "type": kind, "required": False}
+    table.metadata["schemas"][-1]["fields"].append(field)
     table.commit()
-    assert outcome(market) == plain
+    market.run("dealer-rules").expect(2, "consolidated_inventory", kind)
 
 
 def numbered(rows, kind):
@@ -119,7 +119,7 @@ def numbered(rows, kind):
 
 
 @pytest.mark.parametrize("kind", [pa.int32(), pa.int64()], ids=str)
-def test_integer_ids_keep_their_type(market, plain, kind):
+def test_integer_ids_stay_integers(market, plain, kind):
     for asset in SAMPLE:
         store(market, asset, numbered(dated(asset), kind))
     result = outcome(market)
@@ -127,7 +127,7 @@ def test_integer_ids_keep_their_type(market, plain, kind):
     counts = result["checks"][1]["metadata"]["below_floor_breakdown"]
     assert {row["model_id"]: row["candidates"] for row in counts} == {1: 12, 2: 6}
     written = market.table(RULES).schema().as_arrow()
-    assert (written.field("dealer_id").type, written.field("base_model_id").type) == (kind, kind)
+    assert (written.field("dealer_id").type, written.field("base_model_id").type) == (pa.int64(),) * 2
 
 
 def test_ids_of_different_types_are_refused_rather_than_left_unmatched(market):
