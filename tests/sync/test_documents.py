@@ -150,6 +150,13 @@ def test_one_vehicle_makes_a_dealer_active_and_its_documents_retire_though_it_ha
     assert stage.sync(in_scope=scope({D1, D2, IDLE})).json["retired"] == 1
 
 
+def test_a_sync_with_no_active_dealer_warns(stage):
+    stage.market.write(INVENTORY, vehicles(1, "d1", "m1", [], dc_active_first_seen=None))
+    stage.seed(LAST_NIGHT)
+    [warning] = stage.sync(wanted={}, in_scope=scope([])).json["warnings"]
+    assert "dc_active_first_seen" in warning
+
+
 def test_without_an_active_column_every_dealer_is_synced_and_inventory_is_not_needed(stage):
     del stage.settings["active_dealers_column"]
     stage.market.drop(INVENTORY)
