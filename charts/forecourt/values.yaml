@@ -65,7 +65,7 @@ jobs:
 
 # What every pod gets. A component's op_tags win over the size, placement and metadata here.
 pod:
-  # For a component whose op_tags give no size.
+  # For a component whose op_tags give no size. Helm merges yours into these, so raise the limit with the request.
   resources:
     requests:
       cpu: "2"
