@@ -77,19 +77,23 @@ class Workflow:
 
     def call(self, name: str, arguments: Mapping[str, str]) -> Task:
         """Runs one template, as templateRef does."""
-        self.variables["workflow.creationTimestamp"] = self.created
-        template = self.release.templates[name]
-        declared = template.get("inputs", {}).get("parameters", [])
-        inputs = {f"inputs.parameters.{p['name']}": arguments.get(p["name"], p.get("default")) for p in declared}
-        scope = self.variables | substitute(inputs, self.variables)
-        template = substitute(template, scope)
+        template = substitute(self.release.templates[name], self._scope(name, arguments))
         if "dag" in template:
             return self._dag(template["dag"]["tasks"])
         if "steps" in template:
             ((step,),) = template["steps"]
             self.tasks[step["name"]] = task = self.call(step["template"], values_of(step))
             return Task("Succeeded" if step.get("continueOn", {}).get("failed") else task.phase)
-        return self._pod(template, substitute(self.release.argo_pod(name), scope))
+        return self._attempts(template, self.pod(name, arguments))
+
+    def pod(self, name: str, arguments: Mapping[str, str]) -> Object:
+        return substitute(self.release.argo_pod(name), self._scope(name, arguments))
+
+    def _scope(self, name: str, arguments: Mapping[str, str]) -> dict[str, str]:
+        variables = self.variables | {"workflow.creationTimestamp": self.created}
+        declared = self.release.templates[name].get("inputs", {}).get("parameters", [])
+        inputs = {f"inputs.parameters.{p['name']}": arguments.get(p["name"], p.get("default")) for p in declared}
+        return variables | substitute(inputs, variables)
 
     def _dag(self, tasks: list[Object]) -> Task:
         """The chart lists a task after those that it depends on. Leaves decide the phase, omitted ones by ancestry."""
@@ -107,7 +111,7 @@ class Workflow:
         parents = {parent for task in tasks for parent, _ in condition.findall(task.get("depends", ""))}
         return Task("Failed" if any(failed[leaf] for leaf in failed.keys() - parents) else "Succeeded")
 
-    def _pod(self, template: Object, pod: Object) -> Task:
+    def _attempts(self, template: Object, pod: Object) -> Task:
         assert "{{" not in json.dumps(main(pod)), "a tag is unresolved"
         task = Task("Failed")
         for attempt in range(1 + int(template.get("retryStrategy", {}).get("limit", 0))):

@@ -46,6 +46,12 @@ class Cluster:
     def kubeconfig(self, token: str, namespace: str) -> Path:
         return write_kubeconfig(self.folder / f"{uuid.uuid4().hex}.yaml", self.url, token, namespace)
 
+    def install_argo_crds(self) -> None:
+        crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+        for kind in ARGO_KINDS:
+            self.api("POST", crds, argo_crd(kind), "application/yaml")
+        wait_until(lambda: all(f'"{k}"' in self.request("GET", f"/apis/{ARGO}").text for k in ARGO_KINDS), "the CRDs")
+
     def namespace(self) -> "Namespace":
         """A new namespace that enforces the restricted level, and warns of workloads that would break it."""
         name = f"test-{uuid.uuid4().hex[:8]}"
@@ -172,10 +178,4 @@ def control_plane(folder: Path) -> Iterator[Cluster]:
             ("kube-controller-manager", controllers, lambda: True),
         ):
             stack.enter_context(serve(command(program, flags), ready=ready, log=folder / f"{program}.log"))
-        for kind in ARGO_KINDS:
-            cluster.api(
-                "POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", argo_crd(kind), "application/yaml"
-            )
-        discovery = f"/apis/{ARGO}"
-        wait_until(lambda: all(f'"{k}"' in cluster.request("GET", discovery).text for k in ARGO_KINDS), "Argo's CRDs")
         yield cluster

@@ -10,7 +10,7 @@ def values():
     return {"config": example("stellantis-us-branch")["config"]}
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     with control_plane(tmp_path_factory.mktemp("cluster")) as started:
         yield started

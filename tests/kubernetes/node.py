@@ -66,8 +66,7 @@ class Node:
         args = [
             re.sub(r"\$\$|\$\((\w+)\)", lambda m: env.get(m[1], m[0]) if m[1] else "$", a) for a in container["args"]
         ]
-        for mount in mounts:
-            args = [re.sub(rf"^(--[\w-]+=)(?={mount}(/|$))", rf"\g<1>{root}", arg) for arg in args]
+        args = [re.sub(rf"^(--[\w-]+=)(?=({'|'.join(mounts)})/)", rf"\g<1>{root}", arg) for arg in args]
         nowhere = f"https://127.0.0.1:{free_port()}"
         env |= {
             "KUBERNETES_SERVICE_HOST": "127.0.0.1",

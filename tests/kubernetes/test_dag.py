@@ -5,7 +5,7 @@ import signal
 import socket
 
 import pytest
-from kubernetes.argo import Workflow, retries, substitute
+from kubernetes.argo import Workflow, retries
 from kubernetes.chart import render
 from kubernetes.node import Node
 from support.process import HANG_SECONDS
@@ -113,8 +113,7 @@ def test_a_date_wins_over_the_scheduled_time(deploy):
 
 def test_a_tag_that_argo_left_unresolved_is_refused(deploy):
     night = deploy()
-    inputs = {"date": "", "scheduled-at": "{{workflow.scheduledTime}}", "metrics": "otlp"}
-    pod = substitute(night.release.argo_pod("dealer-rules"), {f"inputs.parameters.{k}": v for k, v in inputs.items()})
+    pod = night.pod("dealer-rules", {"scheduled-at": "{{workflow.scheduledTime}}"})
     night.node.start(pod).wait().expect(2, "workflow.scheduledTime")
 
 
@@ -139,9 +138,7 @@ def test_sigterm_ends_a_step_with_a_code_that_is_retried(deploy, market):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         silent.settimeout(HANG_SECONDS)
         night = deploy(uri=f"mongodb://127.0.0.1:{silent.getsockname()[1]}/?serverSelectionTimeoutMS=600000")
-        inputs = {"date": str(DAY), "scheduled-at": "", "metrics": "otlp"}
-        pod = substitute(night.release.argo_pod("mongo-sync"), {f"inputs.parameters.{k}": v for k, v in inputs.items()})
-        container = night.node.start(pod)
+        container = night.node.start(night.pod("mongo-sync", {}))
         with silent.accept()[0]:
             container.process.send_signal(signal.SIGTERM)
             result = container.wait()

@@ -57,7 +57,7 @@ def test_a_guards_refusal_posts_a_warning(run, market):
 def test_a_long_error_is_cut_to_fit_an_event(run, market):
     market.coverage["orderable_models_filter"] = f'"{"é" * 2000}"'
     result, (event,) = run("coverage-check")
-    result.expect(2)
+    result.expect(2, "é" * 20)
     assert event["reason"] == "StepFailed"
 
 

@@ -16,6 +16,11 @@ RESOURCES = {
 }
 
 
+@pytest.fixture(scope="module", autouse=True)
+def argo_crds(cluster):
+    cluster.install_argo_crds()
+
+
 def contents(namespace: Namespace) -> dict[tuple[str, str, str], str]:
     """Each object's version, by release, resource and name."""
     return {

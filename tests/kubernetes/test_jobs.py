@@ -113,6 +113,10 @@ def test_logs_that_cannot_be_fetched_do_not_change_the_exit_code(site):
     finish(submit).expect(4, "too many would be retired", "log")
 
 
+def why_waiting(submit):
+    return next(line for line in submit.stderr if line.startswith("waiting:"))
+
+
 STUCK = {
     "ImagePullBackOff": {"state": {"waiting": {"reason": "ImagePullBackOff", "message": "the cause"}}},
     "CreateContainerConfigError": {
@@ -125,18 +129,22 @@ STUCK = {
 
 
 @pytest.mark.parametrize("reason", STUCK)
-def test_submit_explains_a_pod_that_cannot_start_and_deletes_its_job(site, reason):
-    submit = site.submit("mongo-sync", "--start-timeout=4")
+def test_submit_explains_a_pod_that_cannot_start(site, reason):
+    submit = site.submit("mongo-sync")
     site.kubelet.report(site.kubelet.next_pod(), **STUCK[reason])
-    finish(submit).expect(1, reason, "the cause")
-    assert site.jobs() == []
+    assert f"{reason}: the cause" in why_waiting(submit)
 
 
 def test_submit_explains_a_job_whose_pod_is_refused(site):
     change = [{"op": "remove", "path": "/spec/jobTemplate/spec/template/spec/securityContext/runAsNonRoot"}]
     path = site.namespace.path("cronjobs/acme-dealer-rules", BATCH)
     site.namespace.cluster.api("PATCH", path, change, "application/json-patch+json")
-    finish(site.submit("dealer-rules", "--start-timeout=4")).expect(1, "violates PodSecurity")
+    assert "violates PodSecurity" in why_waiting(site.submit("dealer-rules"))
+
+
+def test_submit_deletes_a_job_that_does_not_start_in_time(site):
+    finish(site.submit("dealer-rules", "--start-timeout=1")).expect(1, "did not start", "deleted")
+    assert site.jobs() == []
 
 
 def test_print_shows_the_cronjobs_own_pod_with_the_flags_added_and_creates_nothing(empty_site):
@@ -167,6 +175,11 @@ def test_submit_asks_for_the_release_when_there_are_several(site, values):
     assert site.jobs() == []
     finish(site.submit("dealer-rules", "--release=other", "--detach")).expect(0)
     assert [job["metadata"]["labels"]["app.kubernetes.io/instance"] for job in site.jobs()] == ["other"]
+
+
+def test_submit_keeps_a_secret_out_of_the_jobs_manifest(site):
+    finish(site.submit("dealer-rules", "--set=catalog.token=hunter2")).expect(2, "catalog.token", "Secret")
+    assert site.jobs() == []
 
 
 def test_submit_says_when_it_is_not_allowed(site):

@@ -102,7 +102,8 @@ def test_spans_and_metrics_are_flushed_after_a_blocking_failure(market, collecto
     endpoint = collector.grpc if protocol == "grpc" else collector.http
     env = {"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint, "OTEL_EXPORTER_OTLP_PROTOCOL": protocol}
     market.run("coverage-check", env=env).expect(3)
-    assert collector.span("coverage-check").status.code == ERROR
+    assert collector.span("forecourt").status.code == ERROR
+    assert "coverage-check" in collector.descendants(collector.span("forecourt"))
     assert collector.gauge("forecourt.step.exit_code", "step") == {"coverage-check": 3}
     assert collector.gauge("forecourt.check.passed", "check") == {HAVE: 0, FLOOR: 0}
     assert collector.gauge("forecourt.check.shortfalls", "check", "reason")[HAVE, "stocked_zero"] == 1
@@ -112,6 +113,11 @@ def test_a_guards_refusal_is_exported(market, collector):
     market.run("dealer-rules", "--set", "deployment=prod").expect(0)
     market.run("dealer-rules", env=collector.env).expect(4)
     assert collector.gauge("forecourt.step.exit_code", "step") == {"dealer-rules": 4}
+
+
+def test_syncs_that_run_apart_report_their_exit_codes_apart(market, collector):
+    market.run("mongo-sync", "--name=option_code_rules_mongo", env=collector.env).expect(2, "MONGO_PPM_URI_DEV")
+    assert collector.gauge("forecourt.step.exit_code", "step", "name") == {("mongo-sync", "option_code_rules_mongo"): 2}
 
 
 def test_a_configuration_that_does_not_load_still_leaves_a_span(market, collector):
