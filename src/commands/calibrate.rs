@@ -39,6 +39,9 @@ pub async fn run(context: &Context, args: &Args) -> Result<Outcome> {
     let (mut sightings, mut days_read, mut markets) = (Vec::new(), 0, Vec::new());
     for session in others.iter().rev().chain([&last]) {
         let (market, settings) = (session.settings.name(), session.settings.coverage()?);
+        if settings.orderable_models_filter.is_none() {
+            session.warnings.add(format!("{market}: orderable_models_filter is not set, so nothing is in scope"));
+        }
         session.lake.table(&Asset::CANDIDATES).await?;
         let whole_table = session.settings.table(&Asset::CANDIDATES).partition_column.is_none();
         let days = if whole_table { [to].into() } else { session.lake.days(&Asset::CANDIDATES).await? };

@@ -1,5 +1,7 @@
 //! `forecourt explain`.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 use serde_json::json;
 
@@ -15,7 +17,7 @@ use crate::output::terminal;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  forecourt explain --model RIDGE-TRAIL-2027\n  forecourt explain --dealer 01007 --model RIDGE_TRAIL --code TOW"
+    after_help = "Examples:\n  forecourt explain --model RIDGE-TRAIL-2028\n  forecourt explain --dealer 01007 --model RIDGE_TRAIL --code TOW"
 )]
 pub struct Args {
     /// A model_id; with --dealer, also a model key as the app has it, or a base_model_id
@@ -44,7 +46,29 @@ async fn model(session: &Session, model_id: &str) -> Result<Outcome> {
     let with_axes = session.lake.find(&Asset::ATTRIBUTES).await?.is_some();
     let survey = coverage_check::survey(session, settings, session.day, with_axes, false).await?;
     let explanation = coverage::explain::model(&survey, settings, session.day, model_id)?;
-    Outcome::of(session, "explain", &explanation, |page| terminal::coverage::explanation(page, &explanation))
+    let known_as = known_as(session, model_id).await?;
+    let result = merged([json!(explanation), json!({"known_as": known_as})]);
+    Outcome::of(session, "explain", result, |page| terminal::coverage::explanation(page, &explanation, &known_as))
+}
+
+/// A model_id is often a hash, so this looks up the columns that say which car it is.
+async fn known_as(session: &Session, model_id: &str) -> Result<BTreeMap<String, String>> {
+    let table = session.lake.table(&Asset::MODELS).await?;
+    let fields = session
+        .settings
+        .syncs
+        .iter()
+        .flat_map(|sync| &sync.base_model_id_fields)
+        .map(String::as_str)
+        .chain(["base_model_id"]);
+    let fields = fields.filter(|field| table.column_names().contains(field)).collect_vec();
+    let models = session
+        .lake
+        .rows(Select::frame(Asset::MODELS).keys(["model_id"]).columns(&fields), session.day)
+        .await?
+        .frame()?;
+    let row = frame::keys(&models, "model_id")?.iter().position(|id| id == model_id).unwrap_or_default();
+    fields.into_iter().map(|field| Ok((field.to_owned(), frame::keys(&models, field)?.swap_remove(row)))).collect()
 }
 
 async fn rule(
@@ -67,12 +91,15 @@ async fn rule(
     if syncs.is_empty() {
         dealers.extend(dealers_by_code(session, dealer).await?);
     }
+    let codes = syncs
+        .first()
+        .map(|(_, names)| format!("; the dealers are {}", words::some_of(names.dealers().map(|(_, id)| id).sorted())));
     let dealer_id = the_one(
         "--dealer",
         dealer,
         dealers,
         inference.vocabulary.dealers.find(dealer).map(|_| vec![dealer.to_owned()]),
-        String::new(),
+        codes.unwrap_or_default(),
     )?;
     let bases = syncs.iter().flat_map(|(_, names)| names.bases_with_key(model)).map(str::to_owned).collect();
     let keys = syncs.first().map(|(_, names)| format!("; the model keys are {}", words::some_of(names.model_keys())));
@@ -89,7 +116,7 @@ async fn rule(
     };
     let result = merged([json!(explanation), json!({"documents": documents.as_deref().unwrap_or_default()})]);
     Outcome::of(session, "explain", result, |page| {
-        terminal::rules::explanation(page, &explanation, documents.as_deref())
+        terminal::rules::explanation(page, (dealer, model), &explanation, documents.as_deref())
     })
 }
 

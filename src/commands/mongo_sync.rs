@@ -220,6 +220,11 @@ fn outcome(session: &Session, args: &Args, batch_id: &str, syncs: &[(Overview, b
     ]);
     let outcome = Outcome::of(session, &title(Step::MongoSync, args.dry_run), result, |page| {
         syncs.iter().for_each(|(overview, applied)| terminal::sync::overview(page, overview, *applied));
+        if args.dry_run {
+            page.gap().line(
+                "This is planned from the stored rules. To preview other thresholds, use `dealer-rules --dry-run`.",
+            );
+        }
         page.facts(&[("sync_batch_id", syncs.iter().any(|(_, applied)| *applied).then(|| batch_id.to_owned()))]);
     })?;
     Ok(outcome.summarised(terminal::sync::tally(&total)).failing(Error::all(refusals).err()))

@@ -17,6 +17,7 @@ use crate::cluster::{self, event, pod_files};
 use crate::error::{Error, Kind, Result};
 use crate::model::Warnings;
 use crate::model::settings::Step;
+use crate::output::metrics::Metrics;
 use crate::output::telemetry::{LogFormat, Telemetry};
 use crate::output::terminal::printable;
 
@@ -48,7 +49,7 @@ pub fn execute(Cli { command, common, process }: Cli) -> u8 {
     let result = runtime.block_on(until_signal(command, context.clone(), telemetry.root.clone()));
     context.progress.finish_and_clear();
     print(&result, &context, format);
-    let (metrics, day) = context.opened.get().cloned().unzip();
+    let (metrics, day) = context.opened.get().map(|(settings, day)| (Metrics::of(settings), day)).unzip();
     let event = runtime.spawn(leave_traces(
         &result,
         &process,
@@ -120,6 +121,13 @@ fn progress(format: LogFormat) -> ProgressBar {
 
 fn print(result: &Result<Outcome>, context: &Context, format: LogFormat) {
     let mut warnings = context.warnings.take();
+    if let Err(error @ Error { kind: Kind::Refused, .. }) = result
+        && context.common.json
+    {
+        let (market, partition) = context.opened.get().map(|(settings, day)| (settings.name(), day)).unzip();
+        let json = serde_json::json!({"market": market, "partition": partition, "warnings": warnings, "error": error});
+        let _ = writeln!(std::io::stdout(), "{json:#}");
+    }
     if let Ok(outcome) = result {
         let text = if context.common.json { &format!("{:#}\n", outcome.json) } else { outcome.page.text() };
         // A reader that has gone away, as `head` does, is no reason to change the exit code.

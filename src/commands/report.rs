@@ -12,6 +12,7 @@ use crate::compute::dealer_rules::changes::Churn;
 use crate::error::{Context, Result};
 use crate::model::{Asset, Day};
 use crate::output::report::{LastSync, Report, RulesDay};
+use crate::output::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,8 +41,11 @@ pub async fn run(session: &Session, args: &Args) -> Result<Outcome> {
     let output = args.output.display();
     std::fs::write(&args.output, html).or_invalid(format!("--output: cannot write {output}"))?;
     let result = merged([json!({"output": output.to_string()}), json!(report)]);
-    Ok(Outcome::of(session, "report", result, |page| _ = page.line(format!("Wrote {output}")))?
-        .summarised(format!("wrote {output}")))
+    Ok(Outcome::of(session, "report", result, |page| {
+        terminal::report(page, &report);
+        page.gap().line(format!("Wrote {output}"));
+    })?
+    .summarised(format!("wrote {output}")))
 }
 
 /// Holds two days at a time.

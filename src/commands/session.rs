@@ -19,7 +19,7 @@ pub struct Context {
     pub common: Common,
     pub progress: ProgressBar,
     pub warnings: Warnings,
-    pub opened: Arc<OnceLock<(Metrics, Day)>>,
+    pub opened: Arc<OnceLock<(Arc<Settings>, Day)>>,
 }
 
 /// One market on one day.
@@ -54,9 +54,9 @@ impl Context {
     }
 
     pub fn session_with(&self, settings: Settings) -> Result<Session> {
-        let day = self.day(&settings);
-        self.opened.get_or_init(|| (Metrics::of(&settings), day));
-        Session::new(Arc::new(settings), day, self.warnings.clone(), self.progress.clone())
+        let (day, settings) = (self.day(&settings), Arc::new(settings));
+        self.opened.get_or_init(|| (settings.clone(), day));
+        Session::new(settings, day, self.warnings.clone(), self.progress.clone())
     }
 }
 

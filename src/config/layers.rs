@@ -41,6 +41,11 @@ impl Overlay {
         self.0.iter().filter(|(path, _)| is_for_component(path)).filter_map(|(path, _)| path.split('.').next()).unique()
     }
 
+    /// Every part of every path.
+    pub fn keys(&self) -> Vec<String> {
+        self.0.iter().flat_map(|(path, _)| path.split('.')).map(Into::into).collect()
+    }
+
     pub fn over_market(&self, file: Map<String, Value>) -> Result<Map<String, Value>> {
         merge(file, self.0.iter().filter(|(path, _)| !is_for_component(path)).cloned())
     }

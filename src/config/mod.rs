@@ -31,7 +31,7 @@ pub fn load(path: &Path, overlay: &Overlay) -> Result<Settings> {
 pub fn read(path: &Path, overlay: &Overlay) -> Result<Settings, Vec<Error>> {
     let values = yaml::single_mapping(path).and_then(|file| overlay.over_market(file)).map_err(|error| vec![error])?;
     let templates = Templates::new(values.get("vars")).map_err(|error| vec![error.at(path.display())])?;
-    let reader = Reader::new(templates);
+    let reader = Reader::new(templates, overlay.keys());
     let settings = reader.section(format!("{}: ", path.display()), values, |root| market(root, path, overlay));
     let problems = reader.into_problems();
     settings.filter(|_| problems.is_empty()).ok_or(problems)

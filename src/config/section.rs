@@ -8,16 +8,19 @@ use serde_json::{Map, Value};
 use super::template::Templates;
 use super::value::{self, Parsed};
 use crate::error::Error;
+use crate::model::settings::Step;
 use crate::model::words;
 
 pub struct Reader {
     templates: Templates,
+    /// Keys whose values the user will not find in the file.
+    overlaid: Vec<String>,
     problems: RefCell<Vec<Error>>,
 }
 
 impl Reader {
-    pub fn new(templates: Templates) -> Self {
-        Self { templates, problems: RefCell::default() }
+    pub fn new(templates: Templates, overlaid: Vec<String>) -> Self {
+        Self { templates, overlaid, problems: RefCell::default() }
     }
 
     pub fn report(&self, problem: Error) {
@@ -56,7 +59,9 @@ pub struct Section<'a> {
 
 impl Section<'_> {
     pub fn problem(&self, key: &str, problem: impl Display) {
-        self.reader.report(Error::invalid(format!("{}{key}: {problem}", self.place)));
+        let origin =
+            if self.reader.overlaid.iter().any(|other| other == key) { " (set by --set or FORECOURT_*)" } else { "" };
+        self.reader.report(Error::invalid(format!("{}{key}{origin}: {problem}", self.place)));
     }
 
     /// Lets through unknown keys that are not near misses of ours.
@@ -149,8 +154,20 @@ impl Section<'_> {
         let known = || self.known.iter().map(String::as_str);
         for key in self.values.keys() {
             if !self.foreign_keys || words::near_miss(key, known()).is_some() {
-                let nearest = words::nearest(key, known()).map(|(name, _)| format!("; did you mean `{name}`?"));
-                self.problem(key, format!("unknown key{}", nearest.unwrap_or_default()));
+                // Above the file, a component is reached by its step.
+                let is_root_overlay =
+                    self.known.iter().any(|known| known == "components") && self.reader.overlaid.contains(key);
+                let steps = Step::ALL.map(<&str>::from).into_iter().filter(|_| is_root_overlay);
+                let cure = match words::nearest(key, known().chain(steps))
+                    .filter(|&(name, edits)| 2 * edits <= key.len().max(name.len()))
+                {
+                    Some((name, _)) => format!("did you mean `{name}`?"),
+                    None if is_root_overlay => {
+                        format!("a component's settings start with its step, as in dealer-rules.{key}")
+                    }
+                    None => format!("the keys here are {}", words::some_of(known())),
+                };
+                self.problem(key, format!("unknown key; {cure}"));
             }
         }
     }

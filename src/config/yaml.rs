@@ -35,7 +35,7 @@ pub fn single_mapping(path: &Path) -> Result<Map<String, Value>> {
     if !path.exists() {
         let path = path.display();
         return Err(Error::invalid(format!(
-            "{path} does not exist; name a market's file with --config, or start with `forecourt demo`"
+            "{path} does not exist; name a market's file with --config. It needs `oem`, `market` and `catalog` (with `uri` and `warehouse`); `forecourt demo` writes a whole one to copy from"
         )));
     }
     match <[Value; 1]>::try_from(documents(path)?) {
@@ -73,8 +73,10 @@ pub fn parse(text: &str) -> Result<Vec<Value>, String> {
             format!("; the limits are a nesting depth of {MAX_DEPTH}, and {MAX_NODES} values with aliases expanded")
         } else if line.contains(": {{") || line.contains("- {{") {
             "; put quotes around the template: \"{{ name }}\"".into()
-        } else if line.contains('\t') {
-            "; indent with spaces, not tabs".into()
+        } else if let Some(index) = text.lines().position(|line| line.trim_start_matches(' ').starts_with('\t')) {
+            format!("; line {} is indented with a tab, where YAML needs spaces", index + 1)
+        } else if let Some(index) = text.lines().position(|line| line.contains('\u{a0}')) {
+            format!("; line {} has a no-break space, where YAML needs a plain one", index + 1)
         } else {
             String::new()
         };

@@ -21,6 +21,8 @@ pub struct Rows {
     /// The table's identifier, for messages.
     pub table: String,
     pub day: Day,
+    /// Another day that the table is known to have, to suggest when this one is empty.
+    pub newest_other_day: Option<Day>,
     /// The selected columns, with the types that the table gives them.
     pub schema: SchemaRef,
     pub chunks: Box<dyn Iterator<Item = Chunk> + Send>,
@@ -38,7 +40,7 @@ impl Rows {
 
     /// Folds the batches on every core, in no order, and returns each thread's state. No key is null.
     pub fn fold<S: Default + Send>(self, step: impl Fn(&mut S, &RecordBatch) -> Result<()> + Sync) -> Result<Vec<S>> {
-        let Self { select, table, day, chunks, warnings, .. } = self;
+        let Self { select, table, day, newest_other_day, chunks, warnings, .. } = self;
         let _span = tracing::info_span!("read", table).entered();
         let (kept, left_out) = (AtomicU64::new(0), AtomicU64::new(0));
         let fold_chunk = |mut state: S, chunk: Chunk| {
@@ -64,9 +66,10 @@ impl Rows {
             let usable = if left_out > 0 { format!(" without a null {keys}") } else { String::new() };
             let empty = format!("{table} ({}) has no rows for {day}{usable}", select.asset);
             if select.required {
+                let other = newest_other_day.map(|other| format!(", such as {other}")).unwrap_or_default();
                 return Err(Error::new(
                     Kind::LateInput,
-                    format!("{empty}; wait for its load, or choose another --date"),
+                    format!("{empty}; wait for its load, or choose another --date{other}"),
                 ));
             }
             warnings.add(empty);

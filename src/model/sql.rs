@@ -46,8 +46,14 @@ impl Expression {
             return Err(problem);
         }
         let expr = polars::sql::sql_expr(text).map_err(|error| format!("cannot run this SQL: {error}"))?;
-        if expr.into_iter().any(|node| matches!(node, Expr::Agg(_) | Expr::Len | Expr::Over { .. })) {
-            return Err("aggregates and windows are not allowed; the expression must depend on one row alone".into());
+        // The list of an IN is an aggregate too, but of no column.
+        let of_columns = |node: &Expr| node.into_iter().any(|node| matches!(node, Expr::Column(_)));
+        let spans_rows = |node: &Expr| {
+            matches!(node, Expr::Len | Expr::Over { .. } | Expr::Selector(_))
+                || matches!(node, Expr::Agg(_)) && of_columns(node)
+        };
+        if expr.into_iter().any(spans_rows) {
+            return Err("aggregates, windows and wildcards are not allowed; use named columns of one row".into());
         }
         Ok(Self { text: text.trim().to_owned(), expr })
     }

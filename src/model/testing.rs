@@ -21,6 +21,7 @@ impl Rows {
             table: select.asset.to_string(),
             select: select.required(false),
             day: Day::default(),
+            newest_other_day: None,
             schema,
             chunks: Box::new((0..rows).step_by(7).map(chunk)),
             warnings: Warnings::default(),

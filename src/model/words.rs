@@ -28,9 +28,12 @@ pub fn either(items: impl IntoIterator<Item = impl Display>) -> String {
 
 /// `a, b, c and 7 more`.
 pub fn some_of(items: impl IntoIterator<Item = impl Display>) -> String {
-    const SHOWN: usize = 20;
+    first_of(20, items)
+}
+
+pub fn first_of(shown: usize, items: impl IntoIterator<Item = impl Display>) -> String {
     let mut items = items.into_iter();
-    let shown = items.by_ref().take(SHOWN).join(", ");
+    let shown = items.by_ref().take(shown).join(", ");
     match items.count() {
         0 if shown.is_empty() => "none".into(),
         0 => shown,

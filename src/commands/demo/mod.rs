@@ -140,9 +140,11 @@ fn what_next(page: &mut Page, folder: &Path, market: &Market, first_day: crate::
         ("explain --dealer 01007 --model RIDGE_TRAIL --code TOW".into(), "why this rule?"),
         ("dealer-rules --dry-run --set dealer-rules.oc_must_have_threshold=0.8".into(), "what would change?"),
         (format!("backtest --date {first_day}"), "were the rules right?"),
+        ("mongo-sync --dry-run".into(), "what would the app get? (needs MongoDB)"),
+        ("report".into(), "history and churn, as a page"),
         ("calibrate".into(), "which factor would past days pass?"),
         ("onboard".into(), "a first configuration for an OEM"),
-        ("validate".into(), "every problem at once"),
+        ("validate --offline".into(), "every problem with the file at once"),
     ] {
         page.line(format!("  forecourt {command:<69}# {purpose}"));
     }

@@ -29,6 +29,7 @@ pub struct Record {
     pub day: Day,
     pub name: CheckName,
     pub passed: bool,
+    pub blocking: bool,
     pub calibration: String,
     pub counts: Counts,
     pub grades: Vec<Grade>,
@@ -125,12 +126,21 @@ pub fn records(rows: Rows) -> Result<Vec<Record>> {
         .map(|((name, _), grade)| (name, grade))
         .into_group_map();
 
-    let verdicts = izip!(&keys, number("passed")?, text("calibration")?, text("metadata")?)
+    let verdicts = izip!(&keys, number("passed")?, number("blocking")?, text("calibration")?, text("metadata")?)
         .filter(|((_, record), ..)| record == "check");
-    let record = |((name, _), passed, calibration, metadata): (&(String, String), i64, String, String)| {
-        let (counts, grades) =
-            (serde_json::from_str(&metadata).or_invalid(&place)?, grades.remove(name).unwrap_or_default());
-        Ok(Record { day, name: name.parse().or_invalid(&place)?, passed: passed != 0, calibration, counts, grades })
-    };
+    let record =
+        |((name, _), passed, blocking, calibration, metadata): (&(String, String), i64, i64, String, String)| {
+            let (counts, grades) =
+                (serde_json::from_str(&metadata).or_invalid(&place)?, grades.remove(name).unwrap_or_default());
+            Ok(Record {
+                day,
+                name: name.parse().or_invalid(&place)?,
+                passed: passed != 0,
+                blocking: blocking != 0,
+                calibration,
+                counts,
+                grades,
+            })
+        };
     verdicts.map(record).collect()
 }

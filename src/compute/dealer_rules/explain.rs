@@ -77,6 +77,9 @@ impl Inference {
 
         let inferred = match (cell, national_dealers) {
             (Some((evidence, class)), _) => self.why_classed(class, evidence, thresholds),
+            _ if self.stats.is_none() && !offered.contains(&attribute) => {
+                "it is no option code of this base model, and allowed_attribute_types is empty, so attributes get no rules".into()
+            }
             _ if !offered.contains(&attribute) => "the base model's catalog does not offer this code".into(),
             (_, Some(_)) if eligible => "the dealer has no counted vehicle of this base model".into(),
             (_, None) if eligible => "the dealer has no attribute statistics for this base model".into(),

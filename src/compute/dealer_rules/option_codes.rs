@@ -80,6 +80,17 @@ impl Counts {
         }
     }
 
+    /// Every code that some vehicle carries, with its dealer if it has only one.
+    pub fn carried_codes(&self) -> impl Iterator<Item = (u32, Option<u32>)> {
+        let mut some_dealer = vec![0; self.codes.len()];
+        for pair in &self.pairs {
+            pair.carried.iter().for_each(|&(index, _)| some_dealer[index as usize] = pair.dealer);
+        }
+        let codes =
+            itertools::izip!(&self.codes, &self.dealers_carrying, some_dealer).filter(|&(_, &dealers, _)| dealers > 0);
+        codes.map(|(&code, &dealers, dealer)| (code, (dealers == 1).then_some(dealer)))
+    }
+
     pub fn national_dealers(&self, code: u32) -> u32 {
         self.codes.binary_search(&code).map_or(0, |index| self.dealers_carrying[index])
     }

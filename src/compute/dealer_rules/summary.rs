@@ -54,23 +54,39 @@ pub struct ByPath {
     pub r#override: Verdicts,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Summary {
     pub rules: u64,
     pub counts: ByPath,
-    /// Inferred option must-not-haves for a code that only one dealer carries on that base model.
-    pub single_dealer_must_not_haves: u64,
+    #[serde(rename = "single_dealer_must_not_haves")]
+    pub codes: CodeSpread,
+}
+
+/// For each option code: its dealer, if the whole market has only one that carries it, and its inferred must-not-haves.
+#[derive(Debug, Default)]
+pub struct CodeSpread(foldhash::HashMap<u32, (Option<u32>, u64)>);
+
+impl CodeSpread {
+    pub fn single_dealer_must_not_haves(&self) -> u64 {
+        self.0.values().filter(|(dealer, _)| dealer.is_some()).map(|(_, rules)| rules).sum()
+    }
+
+    fn add(&mut self, code: u32, dealer: Option<u32>, must_not_haves: u64) {
+        let (only, rules) = self.0.entry(code).or_insert((dealer, 0));
+        *only = only.filter(|_| *only == dealer);
+        *rules += must_not_haves;
+    }
+}
+
+impl Serialize for CodeSpread {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u64(self.single_dealer_must_not_haves())
+    }
 }
 
 impl Summary {
     pub(super) fn add_rules(&mut self, rules: &[Rule], options: &Counts) {
-        let rare: foldhash::HashSet<_> = options
-            .codes
-            .iter()
-            .zip(&options.dealers_carrying)
-            .filter(|&(_, &dealers)| dealers == 1)
-            .map(|(&code, _)| code)
-            .collect();
+        options.carried_codes().for_each(|(code, only_dealer)| self.codes.add(code, only_dealer, 0));
         self.rules += rules.len() as u64;
         for rule in rules {
             match rule.evidence {
@@ -78,8 +94,10 @@ impl Summary {
                 Some(_) if !rule.attribute.is_option() => self.counts.attribute.verdicts.count(rule.verdict),
                 Some(_) => {
                     self.counts.option_code.verdicts.count(rule.verdict);
-                    self.single_dealer_must_not_haves +=
-                        u64::from(rule.verdict == Verdict::MustNotHave && rare.contains(&rule.attribute.code));
+                    self.codes
+                        .0
+                        .entry(rule.attribute.code)
+                        .and_modify(|(_, rules)| *rules += u64::from(rule.verdict == Verdict::MustNotHave));
                 }
             }
         }
@@ -99,7 +117,7 @@ impl Summary {
 impl AddAssign for Summary {
     fn add_assign(&mut self, other: Self) {
         self.rules += other.rules;
-        self.single_dealer_must_not_haves += other.single_dealer_must_not_haves;
+        other.codes.0.into_iter().for_each(|(code, (dealer, rules))| self.codes.add(code, dealer, rules));
         self.counts.r#override += other.counts.r#override;
         for (ours, theirs) in [
             (&mut self.counts.attribute, other.counts.attribute),

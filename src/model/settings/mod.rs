@@ -90,6 +90,8 @@ impl Deployment {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct MongoSettings {
+    /// From the environment alone, so it is no setting to show.
+    #[serde(skip)]
     pub uri: Option<Secret>,
     pub database: Option<String>,
     pub lease_seconds: u32,
@@ -120,7 +122,9 @@ impl Step {
     pub fn not_configured(self) -> Error {
         let detail = if self == Self::CoverageCheck { " with `coverage_check`" } else { "" };
         let class = self.component();
-        Error::invalid(format!("{self} has no component; add ai_dagster.components.{class}{detail} under `components`"))
+        Error::invalid(format!(
+            "{self} has no component; add ai_dagster.components.{class}{detail} under `components`. `forecourt demo` writes a whole forecourt.yaml to copy from"
+        ))
     }
 
     pub fn check_started(self, start_date: Option<Day>, day: Day) -> Result<()> {

@@ -18,7 +18,7 @@ use tracing::{Instrument, info_span};
 
 use super::writes::{self, Write};
 use super::{Collection, DUPLICATE_KEY, Lease, WRITE_CONCERN_TIMEOUT, request, retrying, server_error, unacknowledged};
-use crate::compute::sync_plan::{DealerPlan, Plan};
+use crate::compute::sync_plan::{Action, DealerPlan, Plan};
 use crate::error::{Error, Result};
 
 const ROUNDS: u32 = 8;
@@ -101,6 +101,8 @@ impl Writer<'_> {
             tracing::info!(dealers = stale.len(), "documents changed under the plan; planning their dealers again");
             tokio::time::sleep(Duration::from_millis(20) * round).await;
             self.plan_again(plan, &stale).await?;
+            // Without this, a run that had lost the lease unawares could take a newer run's documents for its own.
+            self.lease.renew().await?;
             to_retire.extend(&stale);
             to_upsert = stale;
         }
@@ -133,6 +135,11 @@ impl Writer<'_> {
     async fn upsert(&self, plan: &Plan<'_>, dealers: &Dealers) -> Result<Dealers> {
         let mut stale = self.send(INSERT, plan, dealers, |dealer| writes::inserts(dealer, plan.wanted)).await?;
         stale.extend(self.send(UPDATE, plan, dealers, |dealer| writes::updates(dealer, &plan.wanted.shape)).await?);
+        // Mixed batch ids may mean a run that stopped half-way, whose last write could slip in under our restamp.
+        let unsettled = |dealer: &DealerPlan| {
+            dealer.batch_ids().nth(1).is_some() && dealer.needing(Action::Restamp).next().is_some()
+        };
+        stale.extend(dealers.iter().filter(|&&position| unsettled(&plan.dealers[position])));
         Ok(stale)
     }
 

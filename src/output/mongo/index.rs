@@ -23,6 +23,12 @@ impl Collection {
             }
         };
         let indexes = retrying(list).await?;
+        let mut options = indexes.iter().filter_map(|index| index.options.as_ref());
+        if options.any(|options| options.name.as_deref() == Some("_id_") && options.collation.is_some()) {
+            return Err(Error::invalid(format!(
+                "{self} has a default collation, under which different ids can be equal; sync to one without"
+            )));
+        }
         let on_key = indexes
             .iter()
             .filter(|index| index.keys.keys().eq(field::KEY))

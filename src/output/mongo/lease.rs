@@ -25,6 +25,7 @@ pub struct LeaseState {
     pub generation: i64,
     pub held: bool,
     holder: Option<String>,
+    expires_at: Option<mongodb::bson::DateTime>,
     /// The partition of the last run that began to write.
     pub partition: Option<Day>,
 }
@@ -50,7 +51,7 @@ impl Mongo {
 impl Leases {
     pub async fn state(&self) -> Result<LeaseState> {
         let states = self.documents.clone_with_type::<LeaseState>();
-        let fields = doc! {"generation": 1, "holder": 1, "partition": 1, "held": unexpired()};
+        let fields = doc! {"generation": 1, "holder": 1, "expires_at": 1, "partition": 1, "held": unexpired()};
         Ok(retrying(|| request(states.find_one(doc! {"_id": &self.id}).projection(fields.clone())))
             .await?
             .unwrap_or_default())
@@ -72,7 +73,7 @@ impl Leases {
         }
     }
 
-    /// `None` if someone has taken the lease since it was `seen`.
+    /// `None` if someone has taken or renewed the lease since it was `seen`.
     pub async fn acquire(&self, seen: &LeaseState, holder: &str, partition: Day) -> Result<Option<Lease>> {
         // Made first, so that a run that is stopped while it waits for the answer still lets go.
         let lease = Lease {
@@ -80,8 +81,7 @@ impl Leases {
             holder: holder.to_owned(),
             valid_until: Cell::new(Instant::now() + self.term),
         };
-        let filter =
-            doc! {"_id": &self.id, "$or": [{"generation": seen.generation}, {"generation": null}, {"holder": holder}]};
+        let filter = doc! {"_id": &self.id, "$or": [{"generation": seen.generation, "expires_at": seen.expires_at}, {"generation": null}, {"holder": holder}]};
         let fields = doc! {"generation": seen.generation + 1, "holder": holder, "partition": partition.to_string(), "expires_at": self.expiry()};
         let take = || async {
             match self
@@ -131,7 +131,10 @@ impl Lease {
                     .find_one_and_update(filter.clone(), vec![doc! {"$set": {"expires_at": self.leases.expiry()}}]),
             )
         };
-        retrying(renew).await?.ok_or_else(|| self.lost())?;
+        if retrying(renew).await?.is_none() {
+            self.valid_until.set(asked);
+            return Err(self.lost());
+        }
         self.valid_until.set(self.valid_until.get().max(asked + *term));
         Ok(())
     }

@@ -45,7 +45,7 @@ impl Mongo {
     pub async fn connect(settings: &Settings) -> Result<Self> {
         let (deployment, variable) = (settings.deployment, settings.deployment.mongo_uri_variable());
         let uri = settings.mongo.uri.as_ref().ok_or_else(|| {
-            Error::invalid(format!("{variable} is not set; the {deployment} deployment takes its MongoDB URI from it"))
+            Error::invalid(format!("{variable} is not set; the {deployment} deployment takes its MongoDB URI from it, as in mongodb://host/database"))
         })?;
         // The driver's own message can quote the password.
         let mut options = ClientOptions::parse(uri.expose()).await.map_err(|error| match *error.kind {

@@ -37,6 +37,7 @@ pub struct Series {
 pub struct CheckDay {
     pub partition: Day,
     pub passed: bool,
+    pub blocking: bool,
     #[serde(flatten)]
     pub counts: Counts,
     pub calibration: String,
@@ -88,6 +89,7 @@ impl Report {
             let day = |(index, record): (usize, &&Record)| CheckDay {
                 partition: record.day,
                 passed: record.passed,
+                blocking: record.blocking,
                 counts: record.counts,
                 calibration: record.calibration.clone(),
                 recalibrated: index > 0 && records[index - 1].calibration != record.calibration,

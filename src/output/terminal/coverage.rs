@@ -1,5 +1,7 @@
 //! The checks, and the commands that draw on them.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 
 use super::{Page, Tone, row};
@@ -31,11 +33,8 @@ pub fn checks(page: &mut Page, checks: &[Check; 2]) {
     for check in checks {
         let tone = if check.severity == Severity::Error { Tone::Bad } else { Tone::Warn };
         let (tone, word) = if check.passed { (Tone::Good, "PASS") } else { (tone, "FAIL") };
-        page.status(
-            tone,
-            word,
-            format!("{} [{}{}]", verdict(check), check.severity, if check.blocking { ", blocking" } else { "" }),
-        );
+        let weight = format!(" [{}{}]", check.severity, if check.blocking { ", blocking" } else { "" });
+        page.status(tone, word, verdict(check) + if check.passed { "" } else { &weight });
         if let Some(since) = check.since_previous.as_ref().filter(|since| !check.passed || !since.resolved.is_empty()) {
             page.line(format!(
                 "     since {}: {} new, {} continuing, {} resolved",
@@ -118,6 +117,7 @@ fn shortfalls(page: &mut Page, Check { metadata, since_previous, .. }: &Check) {
 pub fn explanation(
     page: &mut Page,
     Explanation { grade, why, why_this_floor, inventory_rows, axes, .. }: &Explanation,
+    known_as: &BTreeMap<String, String>,
 ) {
     let standing = format!(
         "{}: {} against a floor of {}",
@@ -131,6 +131,14 @@ pub fn explanation(
         (true, Some(_)) => page.status(Tone::Bad, "FAIL", standing),
     };
     page.facts(&[
+        (
+            "model",
+            Some(
+                std::iter::once(format!("model_year {}", grade.model_year))
+                    .chain(known_as.iter().map(|(column, value)| format!("{column} {value}")))
+                    .join(", "),
+            ),
+        ),
         (if grade.in_scope { "in scope" } else { "out of scope" }, Some(why.clone())),
         ("floor", Some(why_this_floor.clone())),
         ("inventory", Some(count(*inventory_rows, "row"))),
@@ -172,6 +180,7 @@ pub fn onboarding(page: &mut Page, onboarding: &Onboarding) {
     page.heading("Attribute types").table(&["attribute type", ">widest", ">median", "likely"], types);
     page.line("  A menu is a type that one car can carry several values of. These are guesses, from names and widths.");
     page.heading("To paste under `components`").line(onboarding.configuration.trim_end());
+    page.gap().line("For the other two components, copy from the forecourt.yaml that `forecourt demo` writes.");
 }
 
 pub fn advice(page: &mut Page, advice: &Advice) {
@@ -201,14 +210,18 @@ pub fn advice(page: &mut Page, advice: &Advice) {
         (
             "left out",
             hopeless.map(|models| {
-                format!("{} on days below the absolute floor, which fail at any factor", count(models, "model"))
+                format!(
+                    "{}, on the days when they were below the absolute floor and so failed at any factor",
+                    count(models, "model")
+                )
             }),
         ),
     ]);
-    let names = |models: &[Sighting]| words::some_of(models.iter().map(|seen| &seen.model_id));
+    let names = |models: &[Sighting]| words::first_of(3, models.iter().map(|seen| &seen.model_id));
     if !advice.factors.is_empty() {
         let rows = advice.factors.iter().map(|trial| row![trial.factor, trial.models_flagged, names(&trial.models)]);
-        page.heading("What each factor would have flagged").table(&[">factor", ">models", "tightest first"], rows);
+        page.heading("What each factor would have flagged, besides any left out")
+            .table(&[">factor", ">models", "tightest first"], rows);
     }
     if !advice.fewer_candidates_than_axis.is_empty() {
         let rows = advice

@@ -1,6 +1,7 @@
 //! Results for people to read.
 
 pub mod coverage;
+mod report;
 pub mod rules;
 pub mod sync;
 
@@ -8,6 +9,8 @@ use std::fmt::{Display, Write};
 
 use comfy_table::{CellAlignment, Table, presets};
 use console::style;
+
+pub use report::report;
 
 /// Text under construction. Whatever came from a table passes through [`printable`].
 #[derive(Default)]

@@ -14,7 +14,7 @@ pub fn summary(page: &mut Page, summary: &Summary) {
         row![path, number(verdicts.must_have), number(verdicts.must_not_have), or_dash(no_signal.map(number))]
     });
     page.table(&["path", ">must_have", ">must_not_have", ">cells with no signal"], rows);
-    let (rare, all) = (summary.single_dealer_must_not_haves, summary.counts.option_code.verdicts.must_not_have);
+    let (rare, all) = (summary.codes.single_dealer_must_not_haves(), summary.counts.option_code.verdicts.must_not_have);
     if rare > 0 {
         page.gap().line(format!(
             "  {} of the inferred option must-not-haves ({} of {}) are for codes that only one dealer carries;\n  \
@@ -49,14 +49,13 @@ pub fn changes(page: &mut Page, Changes { churn, unchanged, samples }: &Changes,
     page.gap().table(&["for example", "dealer_id", "base_model_id", "type", "code", "from", "to"], rows);
 }
 
-pub fn explanation(page: &mut Page, cell: &Explanation, documents: Option<&[Found]>) {
-    let place = format!(
-        "{} {} for dealer_id {}, base_model_id {}",
-        cell.attribute_type, cell.attribute_code, cell.dealer_id, cell.base_model_id
-    );
+/// `asked` is the dealer and the model as the user named them.
+pub fn explanation(page: &mut Page, asked: (&str, &str), cell: &Explanation, documents: Option<&[Found]>) {
+    let place =
+        format!("{} {}, for dealer {} and model {}", cell.attribute_type, cell.attribute_code, asked.0, asked.1);
     match cell.rule {
-        Some(verdict) => page.status(Tone::Good, &verdict.to_string(), place),
-        None => page.status(Tone::Quiet, "no rule", place),
+        Some(verdict) => page.status(Tone::Good, &format!("{verdict}:"), place),
+        None => page.status(Tone::Quiet, "no rule:", place),
     };
     let rounded = |value: f64| ((value * 1e4).round() / 1e4).to_string();
     let carrying = cell
@@ -78,6 +77,7 @@ pub fn explanation(page: &mut Page, cell: &Explanation, documents: Option<&[Foun
             )),
         ),
         ("eligible", Some(format!("{}{carriers}", if cell.eligible { "yes" } else { "no" }))),
+        ("stored as", Some(format!("dealer_id {}, base_model_id {}", cell.dealer_id, cell.base_model_id))),
         (
             "in the app",
             documents
@@ -97,6 +97,10 @@ pub fn explanation(page: &mut Page, cell: &Explanation, documents: Option<&[Foun
 }
 
 pub fn backtest(page: &mut Page, outcome: &Outcome) {
+    if outcome.vehicles == 0 {
+        page.line("With no new VIN at any dealer, there is nothing to score.");
+        return;
+    }
     scores(page.heading("Must-haves: how often the code was present"), &outcome.must_have, "at least");
     scores(page.heading("Must-not-haves: how often the code was absent"), &outcome.must_not_have, "at most");
     page.gap()
@@ -108,7 +112,9 @@ fn scores(page: &mut Page, scores: &Scores, bound: &str) {
     let row = |label: String, score: &Score| {
         row![label, number(score.rules), number(score.trials), rate(score.hit_rate), rate(score.national_rate)]
     };
-    let by_threshold = scores.by_threshold.iter().map(|at| row(format!("rate {bound} {}", at.threshold), &at.score));
+    let by_threshold = scores.by_threshold.iter().enumerate().map(|(rung, at)| {
+        row(format!("rate {bound} {}{}", at.threshold, if rung == 0 { " (all)" } else { "" }), &at.score)
+    });
     let by_nobs = scores.by_nobs.iter().map(|band| {
         row(
             band.to.map_or(format!("{} or more observations", band.from), |to| {
@@ -117,5 +123,5 @@ fn scores(page: &mut Page, scores: &Scores, bound: &str) {
             &band.score,
         )
     });
-    page.table(&["rules with", ">rules", ">trials", ">right", ">national"], by_threshold.chain(by_nobs));
+    page.table(&["rules with", ">rules", ">trials", ">hit rate", ">national"], by_threshold.chain(by_nobs));
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use arrow::array::{AsArray, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
-use iceberg::spec::ManifestContentType;
+use iceberg::spec::{ManifestContentType, ManifestFile};
 use indicatif::ProgressBar;
 use itertools::Itertools;
 
@@ -35,7 +35,11 @@ pub async fn rows(
 ) -> Result<Rows> {
     let column = DayColumn::of(&table)?;
     let projection = Arc::new(Projection::new(&table, &select)?);
-    let (manifests, _) = manifests::for_day(&table, column.as_ref(), day).await?;
+    let (manifests, others) = manifests::for_day(&table, column.as_ref(), day).await?;
+    let day_of = |manifest: &ManifestFile| {
+        column.as_ref()?.only_day_in_manifest(manifest, table.spec(manifest.partition_spec_id).ok()?)
+    };
+    let newest_other_day = others.iter().filter_map(day_of).max();
     let (data, deletes) =
         manifests.into_iter().flat_map(|manifest| manifest.entries).partition::<Vec<_>, _>(Entry::is_data);
     let data = data
@@ -56,7 +60,7 @@ pub async fn rows(
             Ok(batch)
         })) as Chunk
     });
-    Ok(Rows { select, table: name, day, schema, chunks: Box::new(chunks), warnings })
+    Ok(Rows { select, table: name, day, newest_other_day, schema, chunks: Box::new(chunks), warnings })
 }
 
 /// Every column of a data file's live rows, except those of `day`. `None` if it has no row of `day` to lose.
