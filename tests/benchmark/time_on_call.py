@@ -15,7 +15,7 @@ FIRST, LAST = DAYS
 
 
 def commands(market: Market) -> list[tuple[str, str, int, list[str]]]:
-    """Rows of (label, the label that it draws on, days read, arguments). The steps come first."""
+    """Rows of (label, the labels that it draws on, days read, arguments). The steps come first."""
     vehicle = market.table(INPUTS["inventory"]).scan(limit=1).to_arrow().to_pylist()[0]
     model = f"--model={vehicle['model_id']}"
     features = market.scan(INPUTS["features"], FIRST).to_arrow().to_pylist()
@@ -32,7 +32,7 @@ def commands(market: Market) -> list[tuple[str, str, int, list[str]]]:
         ("what-if", "dealer-rules", 1, ["dealer-rules", "--dry-run", "--set=dealer-rules.nobs_min=20"]),
         ("backtest", "dealer-rules", 2, ["backtest", f"--until={LAST}"]),
         ("report", "dealer-rules", 2, ["report", f"--output={market.folder / 'report.html'}"]),
-        ("validate", "sync preview", 1, ["validate"]),
+        ("validate", "coverage-check + dealer-rules + sync preview", 1, ["validate"]),
     ]
 
 
@@ -53,7 +53,8 @@ def main() -> None:
         day = LAST if command == "report" else FIRST
         runs = [run_product(args.binary, market, command, day, *flags) for _ in range(args.runs)]
         seconds[label] = median(run[0] for run in runs)
-        ratio = "" if label == step else f"{seconds[label] / days / seconds[step]:6.2f}x the time of {step}, per day"
+        allowance = days * sum(seconds[name] for name in step.split(" + "))
+        ratio = "" if label == step else f"{seconds[label] / allowance:6.2f}x the time of {step}, per day"
         print(f"{label:16} {seconds[label]:8.3f} s {max(run[1] for run in runs):7.0f} MiB {ratio}", flush=True)
 
 
