@@ -50,11 +50,13 @@ async fn dispatch(command: Command, context: &Context) -> Result<Outcome> {
     }
 }
 
-#[tracing::instrument(name = "step", skip_all, fields(otel.name = %command.step(), market = session.settings.name(), partition = %session.day))]
+#[tracing::instrument(name = "step", skip_all, fields(otel.name = %command.step(), market = session.settings.name(), otel.status_code, partition = %session.day))]
 async fn run_step(session: &Session, command: &StepCommand) -> Result<Outcome> {
-    match command {
+    let result = match command {
         StepCommand::CoverageCheck(args) => coverage_check::run(session, args).await,
         StepCommand::DealerRules(args) => dealer_rules::run(session, args).await,
         StepCommand::MongoSync(args) => mongo_sync::run(session, args).await,
-    }
+    };
+    tracing::Span::current().record("otel.status_code", if outcome::exit_code(&result) == 0 { "OK" } else { "ERROR" });
+    result
 }

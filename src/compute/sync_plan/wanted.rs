@@ -46,7 +46,7 @@ impl Wanted {
         let active = settings
             .active_dealers_column
             .as_ref()
-            .map(|column| active_dealers(inputs.take(&Asset::INVENTORY)?, column, &names))
+            .map(|column| active_dealers(inputs.take(&Asset::INVENTORY)?, column, &names, warnings))
             .transpose()?;
         let is_synced = |dealer: u32| active.as_ref().is_none_or(|active| active.contains(&dealer));
         let rules_of = |base| stored.of_base(base).into_iter().filter(|rule| is_synced(rule.dealer));
@@ -134,7 +134,9 @@ fn active_dealers(
     inventory: Rows,
     column: &str,
     names: &Vocabulary,
+    warnings: &Warnings,
 ) -> Result<HashSet<u32, foldhash::fast::RandomState>> {
+    let table = inventory.table.clone();
     let threads = inventory.fold(|active: &mut foldhash::HashSet<u32>, batch| {
         let (dealers, nulls) = (names.dealers.number_column(batch, "dealer_id")?, batch[column].logical_nulls());
         active.extend(
@@ -146,5 +148,8 @@ fn active_dealers(
         );
         Ok(())
     })?;
+    if threads.iter().all(HashSet::is_empty) {
+        warnings.add(format!("{table}: {column} is null on every row, so no dealer is active and nothing is synced"));
+    }
     Ok(threads.into_iter().flatten().collect())
 }

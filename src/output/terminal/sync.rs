@@ -22,7 +22,8 @@ pub fn overview(page: &mut Page, overview: &Overview, applied: bool) {
         false if overview.refusals.is_empty() => (Tone::Quiet, "PLANNED"),
         false => (Tone::Bad, "REFUSED"),
     };
-    page.status(tone, word, format!("{}: {}", overview.collection, tally(&overview.tally)));
+    let caveat = if applied { "" } else { " (nothing was written)" };
+    page.status(tone, word, format!("{}{caveat}: {}", overview.collection, tally(&overview.tally)));
     if applied || overview.samples.is_empty() {
         return;
     }

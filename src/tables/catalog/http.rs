@@ -61,6 +61,11 @@ pub async fn send(request: RequestBuilder) -> Result<Answer> {
         if error.is_builder() {
             return Error::invalid("the catalog's uri, token or a header has characters that HTTP does not allow");
         }
-        Error::transient(format!("cannot reach the catalog at {host}: {}", with_causes(&error.without_url())))
+        match format!("cannot reach the catalog at {host}: {}", with_causes(&error.without_url())) {
+            message if message.contains("certificate") => {
+                Error::invalid(format!("{message}; name its authority in catalog.ssl.cabundle"))
+            }
+            message => Error::transient(message),
+        }
     })
 }

@@ -9,6 +9,8 @@ use iceberg::spec::TableMetadataBuildResult;
 use iceberg::{NamespaceIdent, TableCreation, TableIdent};
 use sqlx::{AnyConnection, Connection, Row};
 use tokio::sync::Mutex;
+use tracing::instrument::WithSubscriber;
+use tracing::subscriber::NoSubscriber;
 use url::Url;
 
 use super::{Catalog, Stored, Swap, metadata_file, retrying};
@@ -91,7 +93,11 @@ impl Sql {
             *slot = Some(connection);
             rows.iter().map(|row| row.try_get(0)).collect::<sqlx::Result<_>>()
         };
-        attempt.await.map_err(|error| classify(error).at(format!("catalog {}", self.shown)))
+        // SQLite's worker thread would hold our span open past the end of the step, and lose it from the trace.
+        attempt
+            .with_subscriber(NoSubscriber::new())
+            .await
+            .map_err(|error| classify(error).at(format!("catalog {}", self.shown)))
     }
 
     async fn query_patiently(&self, sql: &'static str, values: &[&str]) -> Result<Vec<String>> {

@@ -128,7 +128,8 @@ impl Stage<'_> {
     async fn finish(self, day: Day) -> Result<TableMetadataBuilder> {
         let base = &self.table.metadata;
         let (parent, sequence_number) = (base.current_snapshot_id(), base.next_sequence_number());
-        let location = self.new_location(&format!("snap-{}-", self.snapshot_id))?;
+        // Some stores accept only the conventional name.
+        let location = self.new_location(&format!("snap-{}-0-", self.snapshot_id))?;
         let output = self.memory.new_output(&location)?.writer().await?;
         let mut list = match base.format_version() {
             FormatVersion::V1 => ManifestListWriter::v1(output, self.snapshot_id, parent),
