@@ -30,7 +30,7 @@ def test_a_red_model_has_its_axes_floor_and_reason(market):
     axes = {axis["attribute_type"]: (axis["width"], axis["menu"]) for axis in found["axes"]}
     assert axes == {"PAINT_COLOR": (2, False), "TRANSMISSION_TYPE": (2, False), "PACKAGE": (3, True)}
     text = market.run("explain", "--model=m1", json=False).expect().stdout
-    assert "thin" in text and "PAINT_COLOR" in text
+    assert "thin" in text and "PAINT_COLOR" in text and "LARAMIE" in text
     assert not market.exists(HISTORY)
 
 

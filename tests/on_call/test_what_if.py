@@ -74,6 +74,9 @@ def test_a_code_that_a_second_dealer_carries_on_another_model_is_not_one_dealers
     market.write(FEATURES, SAMPLE[FEATURES] + features("m2", f5="CCC"))
     market.write(INVENTORY, SAMPLE[INVENTORY] + vehicles(1, "d3", "m2", ["f5"]))
     assert what_if(market).json["single_dealer_must_not_haves"] == 0
+    # Eligibility is still decided for each base model.
+    market.run("dealer-rules", "--set=dealer-rules.min_national_dealers=2").expect()
+    assert {key[3] for key in market.verdicts()} == {"AAA", "BBB", "RED", "BLUE"}
 
 
 def test_min_national_dealers_leaves_out_option_codes_that_too_few_dealers_carry(market):
@@ -90,3 +93,13 @@ def test_dealers_below_nobs_min_count_towards_min_national_dealers(market):
 
 def test_min_national_dealers_is_at_least_one(market):
     market.run("dealer-rules", "--set=dealer-rules.min_national_dealers=0").expect(2, "min_national_dealers")
+
+
+def test_a_setting_without_its_step_is_shown_with_it(stored):
+    stored.run("dealer-rules", "--dry-run", "--set=nobs_min=20").expect(2, "dealer-rules.nobs_min")
+
+
+def test_the_syncs_preview_says_that_it_plans_from_the_stored_rules(market, live):
+    market.run("dealer-rules").expect()
+    text = market.run("mongo-sync", "--dry-run", "--set=dealer-rules.nobs_min=20", env=live[1], json=False)
+    assert "6 inserted" in text.expect().stdout and "stored" in text.stdout
