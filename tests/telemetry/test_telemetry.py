@@ -102,8 +102,8 @@ def test_spans_and_metrics_are_flushed_after_a_blocking_failure(market, collecto
     endpoint = collector.grpc if protocol == "grpc" else collector.http
     env = {"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint, "OTEL_EXPORTER_OTLP_PROTOCOL": protocol}
     market.run("coverage-check", env=env).expect(3)
-    assert collector.span("forecourt").status.code == ERROR
-    assert "coverage-check" in collector.descendants(collector.span("forecourt"))
+    assert collector.span("forecourt").status.code == collector.span("coverage-check").status.code == ERROR
+    assert "commit" in collector.descendants(collector.span("coverage-check"))
     assert collector.gauge("forecourt.step.exit_code", "step") == {"coverage-check": 3}
     assert collector.gauge("forecourt.check.passed", "check") == {HAVE: 0, FLOOR: 0}
     assert collector.gauge("forecourt.check.shortfalls", "check", "reason")[HAVE, "stocked_zero"] == 1
