@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -117,6 +116,7 @@ def glue(folder: Path) -> Iterator[dict[str, str]]:
     port = free_port()
     url = f"http://127.0.0.1:{port}"
     argv = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", port]
-    with serve(argv, ready=lambda: urllib.request.urlopen(f"{url}/moto-api/data.json"), log=folder / "moto.log"):
+    with serve(argv, ready=lambda: listening(port), log=folder / "moto.log") as server:
         keys = {"glue.access-key-id": "glue-key", "glue.secret-access-key": "glue-secret"}
         yield {"type": "glue", "glue.endpoint": url, "glue.region": REGION} | keys
+        server.kill()

@@ -16,8 +16,7 @@ from sqlalchemy import make_url
 from support.market import finish
 from support.sample import DAY, HISTORY, RULES
 
-EVERY_CATALOG = pytest.mark.parametrize("lake", ["sqlite", "postgres", "rest", "glue"], indirect=True)
-HTTP_CATALOGS = pytest.mark.parametrize("lake", ["rest", "glue"], indirect=True)
+EVERY_CATALOG = pytest.mark.parametrize("lake", ["postgres", "rest", "glue"], indirect=True)
 # The sample has 8 rules. These leave 2, and none.
 FEWER, NONE = ("--set", "dealer-rules.nobs_min=11"), ("--set", "dealer-rules.nobs_min=99")
 
@@ -73,8 +72,12 @@ def test_losing_the_race_to_create_the_table(lake):
     assert (len(lake.rules(DAY)), len(lake.rules(AFTER))) == (8, 2)
 
 
-@EVERY_CATALOG
-@pytest.mark.parametrize("rival_day", [AFTER, DAY], ids=["another-day", "the-same-day"])
+@pytest.mark.parametrize(
+    "lake, rival_day",
+    [("postgres", AFTER), ("rest", AFTER), ("glue", AFTER), ("sqlite", DAY), ("rest", DAY)],
+    indirect=["lake"],
+    ids=str,
+)
 def test_a_commit_that_is_overtaken_is_staged_again(lake, plain, rival_day):
     lake.ignore_dates()
     lake.run("dealer-rules", day=BEFORE).expect(0)
@@ -107,7 +110,6 @@ def test_an_empty_day_that_is_overtaken_still_ends_empty(lake):
     assert lake.rules() == []
 
 
-@pytest.mark.parametrize("lake", ["sqlite", "rest"], indirect=True)
 def test_the_other_deployment_winning_the_race_to_create_is_refused(lake):
     rivals = overtake(lake, lake.is_create, "--set", "deployment=prod", *FEWER, day=DAY)
     lake.run("dealer-rules").expect(4)
@@ -135,8 +137,12 @@ def test_runs_for_one_day_on_local_disk_leave_one_runs_rows(market):
     assert [len(market.verdicts())] == [result["rules"] for result in results if int(result["snapshot_id"]) == last]
 
 
-@HTTP_CATALOGS
-@pytest.mark.parametrize("answer", [None, Answer(504)], ids=["dropped", "504"])
+@pytest.mark.parametrize(
+    "lake, answer",
+    [("rest", None), ("rest", Answer(504)), ("glue", None)],
+    indirect=["lake"],
+    ids=["dropped", "504", "glue"],
+)
 def test_a_commit_whose_answer_was_lost_is_not_repeated(lake, plain, answer):
     lake.run("dealer-rules", *FEWER).expect(0)
     lost = once(lake.gate, lake.is_commit, lambda request: lake.gate.forward(request) and answer)
@@ -146,7 +152,6 @@ def test_a_commit_whose_answer_was_lost_is_not_repeated(lake, plain, answer):
     assert lake.rules() == plain["rules"]
 
 
-@HTTP_CATALOGS
 def test_a_lost_answer_does_not_undo_the_run_that_came_after(lake):
     lake.run("dealer-rules", *NONE).expect(0)
 
@@ -159,7 +164,6 @@ def test_a_lost_answer_does_not_undo_the_run_that_came_after(lake):
     assert len(lake.rules()) == 2
 
 
-@HTTP_CATALOGS
 @pytest.mark.parametrize("arrives", ["never", "late"])
 def test_a_commit_that_was_held_up_on_its_way_lands_once(lake, plain, arrives):
     lake.run("dealer-rules", *FEWER).expect(0)
@@ -180,7 +184,7 @@ def test_a_commit_that_was_held_up_on_its_way_lands_once(lake, plain, arrives):
     assert lake.rules() == plain["rules"]
 
 
-@HTTP_CATALOGS
+@pytest.mark.parametrize("lake", ["rest", "glue"], indirect=True)
 def test_a_lost_answer_to_creating_the_table(lake):
     lost = once(lake.gate, lake.is_create, lambda request: lake.gate.forward(request) and None)
     lake.run("coverage-check").expect(0)

@@ -102,8 +102,8 @@ def test_a_catalog_behind_a_private_certificate_authority(lake, plain, tmp_path)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     with proxy(lake.service.upstream, tls) as server:
         lake.config["catalog"]["uri"] = server.url
-        untrusted = lake.run("dealer-rules")
-        assert untrusted.code != 0 and "certificate" in untrusted.stderr and not server.requests
+        lake.run("dealer-rules").expect(2, "certificate", "ssl.cabundle")
+        assert not server.requests
         lake.config["catalog"]["ssl"] = {"cabundle": str(tmp_path / "ca.pem")}
         assert_runs(lake, plain)
 

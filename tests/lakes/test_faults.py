@@ -1,14 +1,25 @@
 """Passing faults of storage and catalogs are retried, and lasting ones are exit 75 with the table as it was."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
 from lakes.proxy import Answer, json_answer
+from lakes.stacks import stack
+from support.market import finish
 from support.process import free_port
-from support.sample import RULES
+from support.sample import INVENTORY, RULES
 
 SLOW_DOWN = Answer(503, b"<Error><Code>SlowDown</Code></Error>")
 THROTTLED = json_answer(400, {"__type": "ThrottlingException", "Message": "Rate exceeded"})
+CONFLICT = json_answer(409, {"error": {"message": "Changed", "type": "CommitFailedException", "code": 409}})
+FORBIDDEN = json_answer(403, {"error": {"message": "Read only", "type": "ForbiddenException", "code": 403}})
+LASTING = {
+    "conflicts": ("service", lambda request: request.method == "POST", CONFLICT),
+    "commits": ("service", lambda request: request.method == "POST", Answer(503)),
+    "reads": ("storage", lambda request: request.path.endswith(".parquet"), SLOW_DOWN),
+    "writes": ("storage", lambda request: request.method == "PUT", None),
+}
 
 
 def broken_off(answer):
@@ -27,6 +38,20 @@ def fail_once(proxy, kind, fault):
 
     proxy.handle = handle
     return failed
+
+
+def fail_always(proxy, matches, fault):
+    """Returns the list of the requests that got `fault`."""
+    failures = []
+
+    def handle(request):
+        if not matches(request):
+            return proxy.forward(request)
+        failures.append(request)
+        return fault
+
+    proxy.handle = handle
+    return failures
 
 
 def file_kind(request):
@@ -61,40 +86,32 @@ def test_the_catalog_fails_once_for_each_kind_of_call(lake, plain, fault):
     assert len(lake.table(RULES).snapshots()) == 1
 
 
-@pytest.mark.parametrize("failing", ["reads", "writes", "commits", "conflicts"])
-def test_a_lasting_fault_is_exit_75_and_changes_nothing(lake, plain, failing):
-    lake.run("dealer-rules").expect(0)
-    conflict = json_answer(409, {"error": {"message": "Changed", "type": "CommitFailedException", "code": 409}})
-    proxy, matches, fault = {
-        "reads": (lake.storage, lambda request: request.path.endswith(".parquet"), SLOW_DOWN),
-        "writes": (lake.storage, lambda request: request.method == "PUT", None),
-        "commits": (lake.service, lake.is_commit, Answer(503)),
-        "conflicts": (lake.service, lake.is_commit, conflict),
-    }[failing]
-    proxy.requests.clear()
-    proxy.handle = lambda request: fault if matches(request) else proxy.forward(request)
-    lake.run("dealer-rules", "--set", "dealer-rules.nobs_min=11").expect(75)
-    assert len([request for request in proxy.requests if matches(request)]) > 2
-    assert lake.rules() == plain["rules"]
-
-
-def test_postgres_being_down_is_exit_75(market):
+def test_lasting_faults_are_exit_75_and_change_nothing(catalogs, market, plain, tmp_path):
+    """The runs go side by side, because each spends its time waiting to retry."""
     market.config["catalog"]["uri"] = f"postgresql://lake:hunter2@127.0.0.1:{free_port()}/lake"
-    assert "hunter2" not in market.run("dealer-rules").expect(75).stderr
+    postgres_down, disturbed = market.start("dealer-rules"), []
+    with ExitStack() as stacks:
+        for name, (part, matches, fault) in LASTING.items():
+            lake = stacks.enter_context(stack(tmp_path / name, catalogs("rest")))
+            lake.run("dealer-rules").expect(0)
+            failures = fail_always(getattr(lake, part), matches, fault)
+            disturbed.append((name, lake, failures, lake.start("dealer-rules", "--set", "dealer-rules.nobs_min=11")))
+        for name, lake, failures, run in disturbed:
+            assert finish(run).code == 75, name
+            assert len(failures) > 2, name
+            assert lake.rules() == plain["rules"], name
+    assert "hunter2" not in finish(postgres_down).expect(75).stderr
 
 
 def test_a_commit_that_is_forbidden_is_not_retried(lake):
-    forbidden = json_answer(403, {"error": {"message": "Read only", "type": "ForbiddenException", "code": 403}})
-    lake.service.handle = lambda request: forbidden if lake.is_commit(request) else lake.service.forward(request)
+    failures = fail_always(lake.service, lake.is_commit, FORBIDDEN)
     lake.run("dealer-rules").expect(2, "403")
-    assert len([request for request in lake.service.requests if lake.is_commit(request)]) == 1
+    assert len(failures) == 1
 
 
 def test_an_object_that_is_missing_is_named(lake):
-    def handle(request):
-        gone = "consolidated_inventory" in request.path and request.path.endswith(".parquet")
-        return lake.storage.forward(request) if not gone else Answer(404, b"<Error><Code>NoSuchKey</Code></Error>")
-
-    lake.storage.handle = handle
-    [task] = lake.table("consolidated/inventory").scan().plan_files()
-    lake.run("dealer-rules").expect(2, task.file.file_path.rpartition("/")[2])
+    [task] = lake.table(INVENTORY).scan().plan_files()
+    name = task.file.file_path.rpartition("/")[2]
+    missing = Answer(404, b"<Error><Code>NoSuchKey</Code></Error>")
+    fail_always(lake.storage, lambda request: request.path.endswith(name), missing)
+    lake.run("dealer-rules").expect(2, name)

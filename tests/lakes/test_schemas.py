@@ -92,14 +92,22 @@ def test_a_format_3_default_fills_files_older_than_its_column(market, plain):
     assert outcome(market) == plain
 
 
-@pytest.mark.parametrize("kind", ["variant", "geometry"])
-def test_a_format_3_column_of_an_unsupported_type_is_refused_by_name(market, kind):
+def add_format_3_columns(market, *kinds):
     table = Handmade(market, INVENTORY, version=3)
-    table.metadata["last-column-id"] += 1
-    field = {"id": table.metadata["last-column-id"], "name": "extra", "type": kind, "required": False}
-    table.metadata["schemas"][-1]["fields"].append(field)
+    for kind in kinds:
+        table.metadata["last-column-id"] = id = table.metadata["last-column-id"] + 1
+        table.metadata["schemas"][-1]["fields"].append({"id": id, "name": f"c{id}", "type": kind, "required": False})
     table.commit()
-    market.run("dealer-rules").expect(2, "consolidated_inventory", kind)
+
+
+def test_unused_columns_of_format_3_types(market, plain):
+    add_format_3_columns(market, "variant", "timestamp_ns")
+    assert outcome(market) == plain
+
+
+def test_a_column_of_an_unsupported_type_is_refused_by_name(market):
+    add_format_3_columns(market, "geometry")
+    market.run("dealer-rules").expect(2, "consolidated_inventory", "geometry")
 
 
 def numbered(rows, kind):
