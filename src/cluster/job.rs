@@ -98,10 +98,16 @@ impl Cluster {
                 .flat_map(|container| &container.args)
                 .flatten()
                 .contains(&format!("--name={name}")),
-            None => label(cron_job, COMPONENT) == step.to_string(),
+            None => label(cron_job, COMPONENT).starts_with(&step.to_string()),
         };
         let (found, others): (Vec<_>, Vec<_>) =
             all.into_iter().filter(|cron_job| label(cron_job, INSTANCE) == *release).partition(runs_step);
+        if found.len() > 1 {
+            return Err(Error::invalid(format!(
+                "the release {release} has {} syncs, each with a pod of its own size; choose one with --name",
+                found.len()
+            )));
+        }
         found.into_iter().next().ok_or_else(|| {
             let wanted = sync_name.map_or(step.to_string(), |name| format!("a sync called {name}"));
             let steps = words::some_of(others.iter().map(|cron_job| label(cron_job, COMPONENT)));

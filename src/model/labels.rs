@@ -41,6 +41,18 @@ impl<'a> Labels<'a> {
         }
     }
 
+    pub fn dictionary(&self) -> &'a StringArray {
+        self.values
+    }
+
+    /// Gives every row the translation of its dictionary entry.
+    pub fn spread<T: Copy>(&self, null: T, by_entry: &[T]) -> Vec<T> {
+        match self.keys.null_count() {
+            0 => self.keys.values().iter().map(|&key| by_entry[key as usize]).collect(),
+            _ => self.keys.iter().map(|key| key.map_or(null, |key| by_entry[key as usize])).collect(),
+        }
+    }
+
     /// How many rows hold each dictionary entry in use.
     pub fn counts(&self) -> impl Iterator<Item = (&'a str, u64)> {
         let mut counts = vec![0_u32; self.values.len()];

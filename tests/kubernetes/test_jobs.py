@@ -147,6 +147,12 @@ def test_submit_deletes_a_job_that_does_not_start_in_time(site):
     assert site.jobs() == []
 
 
+def test_submit_does_not_choose_among_several_syncs(empty_site):
+    empty_site.deploy(example("toyota-ca")["config"])
+    finish(empty_site.submit("mongo-sync")).expect(2, "--name")
+    assert empty_site.jobs() == []
+
+
 def test_print_shows_the_cronjobs_own_pod_with_the_flags_added_and_creates_nothing(empty_site):
     site = empty_site
     site.deploy(example("toyota-ca")["config"])

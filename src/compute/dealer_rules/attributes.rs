@@ -76,7 +76,10 @@ impl Stats {
         let sold = gathered(&self.sold_nationally, base).into_iter().sorted_unstable().collect_vec();
         offered.retain(|attribute| sold.binary_search(attribute).is_ok());
 
-        let key = |stat: &Stat| (stat.dealer, stat.attribute);
+        // One integer compares without branches.
+        let key = |stat: &Stat| {
+            u128::from(stat.dealer) << 64 | u128::from(stat.attribute.kind) << 32 | u128::from(stat.attribute.code)
+        };
         let mut stats = gathered(&self.dealer, base);
         stats.sort_unstable_by_key(key);
         if let Some((stat, _)) = stats.iter().tuple_windows().find(|(a, b)| key(a) == key(b)) {

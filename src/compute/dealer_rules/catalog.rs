@@ -4,9 +4,10 @@ use foldhash::HashMap;
 use itertools::{Itertools, izip};
 use polars::prelude::DataFrame;
 
+use super::features::FeatureIds;
 use super::vocabulary::{Attribute, Shelves, Vocabulary, filed, gathered, shelf};
 use crate::error::{Error, Result};
-use crate::model::{Asset, Names, Rows, Select, frame, words};
+use crate::model::{Asset, Labels, Rows, Select, frame, words};
 
 /// Which models make up each base model.
 pub struct Lineup {
@@ -62,7 +63,7 @@ impl Offers {
 
 /// The option codes behind each model's feature ids.
 pub struct OptionCatalog {
-    pub features: Names,
+    pub features: FeatureIds,
     models: Vec<ModelOptions>,
 }
 
@@ -83,11 +84,11 @@ impl OptionCatalog {
     }
 
     pub fn read(rows: Rows, vocabulary: &Vocabulary) -> Result<Self> {
-        let (table, features) = (rows.table.clone(), Names::default());
+        let (table, features) = (rows.table.clone(), FeatureIds::default());
         let threads = rows.fold(|shelves: &mut Shelves<Vec<_>>, batch| {
             let options = izip!(
                 vocabulary.codes.number_column(batch, "option_code")?,
-                features.number_column(batch, "feature_id")?
+                features.number_all(&Labels::of(batch, "feature_id")?)
             );
             izip!(vocabulary.models.number_column(batch, "model_id")?, options)
                 .for_each(|(model, option)| shelf(shelves, model).push(option));

@@ -10,6 +10,7 @@ pub mod changes;
 mod classify;
 mod demand;
 pub mod explain;
+mod features;
 mod option_codes;
 mod overrides;
 #[cfg(test)]

@@ -8,6 +8,7 @@ use itertools::izip;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::catalog::{Lineup, OptionCatalog, Place};
+use super::features::LastDictionary;
 use super::vocabulary::{Shelves, Vocabulary, filed, shelf};
 use crate::error::Result;
 use crate::model::{Asset, ColumnKind, Labels, Rows, Select, Warnings, words};
@@ -34,6 +35,7 @@ struct Filing {
     counted: Shelves<ModelStock>,
     uncounted: Vec<Vehicle>,
     strays: usize,
+    dictionary: LastDictionary,
 }
 
 pub struct Stock {
@@ -60,7 +62,7 @@ impl Stock {
         let known: HashSet<u32, foldhash::fast::RandomState> = lineup.all_models().collect();
         let threads = rows.fold(|filing: &mut Filing, batch| {
             let builds = batch["feature_ids"].as_list::<i32>();
-            let features = options.features.find_all(&Labels::new(builds.values())?);
+            let features = options.features.find_all(&Labels::new(builds.values())?, &mut filing.dictionary);
             let (vins, models) =
                 (Labels::of(batch, "vin")?, vocabulary.models.find_all(&Labels::of(batch, "model_id")?));
             let dealers = vocabulary.dealers.number_column(batch, "dealer_id")?;

@@ -54,6 +54,7 @@ pub struct DealerPlan<'a> {
     actions: Vec<Action>,
     pub updates: Vec<(Existing, Verdict)>,
     pub retirements: Vec<Existing>,
+    pub locked: Vec<DocumentId>,
     /// Every batch id seen. Writes require one of them, so they cannot touch what a newer run has written since.
     batch_ids: HashMap<String, RawBson>,
     pub unlocked: u64,
@@ -76,6 +77,7 @@ impl<'a> DealerPlan<'a> {
             actions: vec![Action::Insert; documents.len()],
             updates: Vec::new(),
             retirements: Vec::new(),
+            locked: Vec::new(),
             batch_ids: HashMap::default(),
             unlocked: 0,
             misshapen: 0,
@@ -117,6 +119,7 @@ impl<'a> DealerPlan<'a> {
             return;
         }
         if live.locked {
+            self.locked.push(DocumentId::of(live.id));
             slot.inspect(|&slot| self.actions[slot] = Action::SkipLocked);
             return;
         }

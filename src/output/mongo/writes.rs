@@ -32,12 +32,14 @@ pub fn updates(dealer: &DealerPlan, shape: &Shape) -> Vec<Write> {
     }
     let expected = dealer.needing(Action::Restamp).count();
     if expected > 0 {
+        // Locked ones are named too: one that is unlocked meanwhile must not make up the count for one that is locked.
         let others = dealer
             .updates
             .iter()
-            .map(|(existing, _)| existing)
-            .chain(&dealer.retirements)
-            .map(|existing| existing.id.as_bson());
+            .map(|(existing, _)| &existing.id)
+            .chain(retiring(dealer))
+            .chain(&dealer.locked)
+            .map(DocumentId::as_bson);
         let filter = filter(dealer, shape, rawdoc! {"$nin": array(others)}, dealer.batch_ids_to_restamp());
         writes.push(Write { body: update(filter, stamp()), expected });
     }

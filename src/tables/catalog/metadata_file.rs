@@ -14,7 +14,7 @@ use crate::tables::storage::Storage;
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// Types of format 3 that iceberg-rust cannot parse, even in a column that nobody reads.
-const UNSUPPORTED_TYPES: [&str; 4] = ["variant", "unknown", "geometry", "geography"];
+const UNSUPPORTED_TYPES: [&str; 3] = ["unknown", "geometry", "geography"];
 
 pub async fn read(storage: &Arc<Storage>, location: String) -> Result<Stored> {
     let json = read_json(storage, &location).await?;
