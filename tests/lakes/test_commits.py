@@ -47,6 +47,16 @@ def overtake(lake, matches, *args, day):
     return rivals
 
 
+def one_at_a_time(proxy):
+    lock = threading.Lock()
+
+    def handle(request):
+        with lock:
+            return proxy.forward(request)
+
+    proxy.handle = handle
+
+
 def commits(lake):
     return len(lake.table(RULES).snapshots())
 
@@ -54,6 +64,9 @@ def commits(lake):
 @EVERY_CATALOG
 def test_a_backfill_runs_side_by_side_from_no_table(lake):
     lake.ignore_dates()
+    if lake.kind == "rest":
+        # SeaweedFS 4.18 accepts two simultaneous commits on one base and keeps only one, from any client.
+        one_at_a_time(lake.service)
     days = [DAY + dt.timedelta(n) for n in range(5)]
     runs = [lake.start("dealer-rules", day=day) for day in days]
     for result in [finish(run) for run in runs]:
