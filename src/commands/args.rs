@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use chrono::{DateTime, Utc};
-use clap::{Args, Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use super::{
     backtest, calibrate, coverage_check, dealer_rules, demo, explain, mongo_sync, report, run, submit, validate,
@@ -28,6 +29,24 @@ pub struct Cli {
     pub common: Common,
     #[command(flatten)]
     pub process: ProcessOptions,
+}
+
+impl Cli {
+    /// Exits on bad usage, as `parse` does.
+    pub fn from_arguments() -> Self {
+        let cli = Self::parse();
+        // Of a repeated global flag, clap keeps only the values that follow the last command word.
+        for (flag, kept) in [("--set", cli.common.set.len()), ("--config", cli.common.config.len())] {
+            let given =
+                std::env::args_os().filter(|word| word.to_string_lossy().split('=').next() == Some(flag)).count();
+            if given > kept {
+                Self::command()
+                    .error(ErrorKind::ArgumentConflict, format!("put every {flag} after the command"))
+                    .exit();
+            }
+        }
+        cli
+    }
 }
 
 #[derive(Subcommand)]

@@ -88,7 +88,18 @@ pub async fn run(session: &Session, args: &Args) -> Result<Outcome> {
     let (mut overviews, mut go_on) =
         (Vec::new(), !args.dry_run && prepared.iter().all(|sync| sync.refusals.is_empty()));
     for mut sync in prepared {
-        go_on = go_on && planner.apply(&mut sync).await?;
+        if go_on {
+            go_on = match (planner.apply(&mut sync).await, overviews.last()) {
+                (applied @ Ok(true), _) | (applied, None) => applied?,
+                // Exit 4 promises that nothing was written. The retry will refuse before it writes.
+                (stopped, Some((Overview { collection, .. }, _))) => {
+                    let error = stopped.err().unwrap_or(Error::transient(
+                        "another run got in first, and a guard refuses the new plan; run again",
+                    ));
+                    return Err(error.at(format!("after syncing {collection}")));
+                }
+            };
+        }
         let overview = sync.plan.overview(sync.refusals);
         if go_on {
             session.metrics().sync(&overview);

@@ -10,6 +10,7 @@ use super::outcome::merged;
 use super::process::say;
 use super::{Context, Outcome};
 use crate::cluster::{Cluster, JobRequest};
+use crate::config::Overlay;
 use crate::error::{Error, Kind, Result};
 use crate::output::terminal::printable;
 
@@ -39,15 +40,18 @@ pub struct Args {
 }
 
 pub async fn run(context: &Context, args: &Args) -> Result<Outcome> {
-    // A malformed --set is better found here than in a pod.
-    context.overlay()?;
+    if let Some(key) = Overlay::of_assignments(&context.common.set)?.first_secret() {
+        return Err(Error::invalid(format!(
+            "--set {key} would put a secret into the Job's manifest; give it to the release as a Secret instead"
+        )));
+    }
     context.progress.finish_and_clear();
 
     let request = JobRequest {
         release: args.release.as_deref(),
         step: args.step.step(),
         sync_name: args.step.sync_name(),
-        arguments: arguments(&context.common, &args.step)?,
+        arguments: arguments(&context.common, &args.step),
     };
     let cluster = Cluster::connect(args.context.clone(), args.namespace.clone()).await?;
     let job = cluster.job(&request).await?;
@@ -79,7 +83,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<Outcome> {
 }
 
 /// The time is fixed now, so that every attempt of the Job works on one partition.
-fn arguments(common: &Common, step: &StepCommand) -> Result<Vec<String>> {
+fn arguments(common: &Common, step: &StepCommand) -> Vec<String> {
     let scheduled_at = common
         .scheduled_at
         .flatten()
@@ -102,20 +106,8 @@ fn arguments(common: &Common, step: &StepCommand) -> Result<Vec<String>> {
             ]);
         }
     }
-    if let Some(key) =
-        common.set.iter().filter_map(|assignment| assignment.split('=').next()).find(|key| holds_secret(key))
-    {
-        return Err(Error::invalid(format!(
-            "--set {key} would put a secret into the Job's manifest; give it to the release as a Secret instead"
-        )));
-    }
-    Ok(arguments
+    arguments
         .into_iter()
         .chain(flags.into_iter().filter(|&(_, given)| given).map(|(flag, _)| flag.to_owned()))
-        .collect())
-}
-
-fn holds_secret(key: &str) -> bool {
-    key.starts_with("catalog")
-        && (key == "catalog" || ["uri", "token", "credential", "key", "header"].iter().any(|word| key.contains(word)))
+        .collect()
 }

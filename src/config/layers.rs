@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::yaml;
 use crate::error::{Context, Error, Result};
-use crate::model::settings::Step;
+use crate::model::settings::{Properties, Step};
 
 /// Variables that configure the process, or its tests, rather than the market.
 const PROCESS_OPTIONS: [&str; 7] =
@@ -22,18 +22,28 @@ impl Overlay {
     pub fn new(assignments: &[String]) -> Result<Self> {
         let environment = Env::prefixed("FORECOURT_").split("__");
         let variables = environment.iter().map(|(key, value)| (key.as_str().to_lowercase(), value));
-        let mut layers = variables
-            .filter(|(key, _)| is_setting(key))
-            .map(|(key, value)| (as_written(&key), value))
-            .sorted()
-            .collect_vec();
-        for assignment in assignments {
-            let Some((key, value)) = assignment.split_once('=') else {
-                return Err(Error::invalid("--set takes KEY=VALUE, such as --set dealer-rules.nobs_min=20"));
-            };
-            layers.push((key.trim().to_owned(), value.to_owned()));
-        }
-        layers.into_iter().map(|(key, text)| parse(key, &text)).try_collect().map(Self)
+        let variables =
+            variables.filter(|(key, _)| is_setting(key)).sorted().map(|(key, value)| parse(as_written(&key), &value));
+        variables.chain(Self::of_assignments(assignments)?.0.into_iter().map(Ok)).try_collect().map(Self)
+    }
+
+    /// `--set` alone.
+    pub fn of_assignments(assignments: &[String]) -> Result<Self> {
+        let layer = |assignment: &String| match assignment.split_once('=') {
+            Some((key, value)) => parse(key.trim().to_owned(), value),
+            None => Err(Error::invalid("--set takes KEY=VALUE, such as --set dealer-rules.nobs_min=20")),
+        };
+        assignments.iter().map(layer).try_collect().map(Self)
+    }
+
+    /// The path of a value that `validate` would not show.
+    pub fn first_secret(&self) -> Option<&str> {
+        let harmless = |path: &str, value: &Value| match (path.strip_prefix("catalog"), value) {
+            (None, _) | (_, Value::Null) => true,
+            (Some(key), Value::String(text)) => Properties::shown(key.trim_start_matches('.'), text) == *text,
+            _ => false,
+        };
+        self.0.iter().find(|(path, value)| !harmless(path, value)).map(|(path, _)| path.as_str())
     }
 
     /// The first part of every path that leads into a component, such as `dealer-rules`.
@@ -106,8 +116,21 @@ fn parse(path: String, text: &str) -> Result<(String, Value)> {
 }
 
 fn merge(base: Map<String, Value>, layers: impl Iterator<Item = (String, Value)>) -> Result<Map<String, Value>> {
+    let (base, layers) = (Value::Object(base), layers.collect_vec());
+    // A mapping laid over a template would replace it whole, and drop the settings that it stands for.
+    for (path, value) in &layers {
+        let parents =
+            path.match_indices('.').map(|(end, _)| &path[..end]).chain(value.is_object().then_some(path.as_str()));
+        for parent in parents {
+            if let Some(Value::String(_)) = parent.split('.').try_fold(&base, |value, key| value.get(key)) {
+                return Err(Error::invalid(format!(
+                    "cannot set `{path}`: in the file, `{parent}` is text or a template, not a mapping; set its variable under `vars` instead"
+                )));
+            }
+        }
+    }
     let base = Figment::from(Serialized::defaults(base));
-    let layered = layers.fold(base, |figment, (path, value)| {
+    let layered = layers.into_iter().fold(base, |figment, (path, value)| {
         // Catalog properties are flat, with dots in their names.
         match path.strip_prefix("catalog.") {
             Some(property) => {

@@ -1,21 +1,27 @@
 //! Jinja templates in settings.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use minijinja::value::{Object, Serde, from_args};
+use minijinja::value::{Object, Serde, ValueKind, from_args};
 use minijinja::{Environment, ErrorKind, State, UndefinedBehavior};
 use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::model::words;
 
+// For the whole configuration, as aliases can repeat a template.
+const MAX_TEMPLATES: usize = 5000;
 const MAX_STEPS: u64 = 100_000;
 const MAX_OUTPUT_BYTES: usize = 1024 * 1024;
 
 pub struct Templates {
     jinja: Environment<'static>,
     variables: BTreeMap<String, Value>,
+    rendered: Cell<usize>,
+    steps_left: Cell<u64>,
+    bytes_left: Cell<usize>,
 }
 
 impl Templates {
@@ -25,7 +31,13 @@ impl Templates {
         jinja.set_fuel(Some(MAX_STEPS));
         jinja.set_debug(false);
         jinja.add_global("env", minijinja::Value::from_object(Env));
-        let mut templates = Self { jinja, variables: BTreeMap::new() };
+        let mut templates = Self {
+            jinja,
+            variables: BTreeMap::new(),
+            rendered: Cell::new(0),
+            steps_left: MAX_STEPS.into(),
+            bytes_left: MAX_OUTPUT_BYTES.into(),
+        };
         let vars = match vars {
             None | Some(Value::Null) => return Ok(templates),
             Some(Value::Object(vars)) => vars,
@@ -67,40 +79,53 @@ impl Templates {
             .strip_prefix("{{")
             .and_then(|rest| rest.strip_suffix("}}"))
             .filter(|inner| !inner.contains("{{"));
-        let mut output = Capped(Vec::new());
+        self.rendered.set(self.rendered.get() + 1);
+        if self.rendered.get() > MAX_TEMPLATES {
+            return Err(format!("the configuration has more than the limit of {MAX_TEMPLATES} templates"));
+        }
+        let mut output = Capped { bytes: Vec::new(), left: &self.bytes_left };
         let rendered = match whole {
             Some(expression) => self.evaluate(expression.trim_matches('-'), &mut output),
-            None => self
-                .jinja
-                .template_from_str(text)
-                .and_then(|template| template.render_captured_to((), &mut output).map(drop)),
+            None => self.interpolate(text, &mut output),
         };
         rendered.map_err(|error| self.explain(&error, text))?;
         match whole {
-            Some(_) => {
-                serde_json::from_slice(&output.0).map_err(|error| format!("the template's value is unusable: {error}"))
-            }
-            None => Ok(String::from_utf8_lossy(&output.0).into()),
+            Some(_) => serde_json::from_slice(&output.bytes)
+                .map_err(|error| format!("the template's value is unusable: {error}")),
+            None => Ok(String::from_utf8_lossy(&output.bytes).into()),
         }
     }
 
     /// One whole expression keeps its type, so it is written out as JSON.
     fn evaluate(&self, expression: &str, output: &mut Capped) -> Result<(), minijinja::Error> {
         let value = self.jinja.compile_expression(expression)?.eval(())?;
-        if value.is_undefined()
-            || (value.as_str().is_none()
-                && value.try_iter().is_ok_and(|items| items.take(MAX_STEPS as usize).any(|item| item.is_undefined())))
-        {
-            return Err(ErrorKind::UndefinedError.into());
+        serde_json::to_writer(output, &value).map_err(|_| ErrorKind::WriteFailure)?;
+        if has_undefined(&value) { Err(ErrorKind::UndefinedError.into()) } else { Ok(()) }
+    }
+
+    fn interpolate(&self, text: &str, output: &mut Capped) -> Result<(), minijinja::Error> {
+        let left = self.steps_left.replace(0);
+        if left == 0 {
+            return Err(ErrorKind::OutOfFuel.into());
         }
-        serde_json::to_writer(output, &value).map_err(|_| ErrorKind::WriteFailure.into())
+        let rendered = self
+            .jinja
+            .template_from_str(text)
+            .and_then(|template| Ok(template.render_captured_to((), output)?.state().fuel_levels()));
+        let used = match &rendered {
+            Ok(levels) => levels.map_or(0, |(used, _)| used),
+            Err(error) if error.kind() == ErrorKind::OutOfFuel => left,
+            Err(_) => 0,
+        };
+        self.steps_left.set(left.saturating_sub(used));
+        rendered.map(drop)
     }
 
     /// Never quotes the template, which may sit in a secret.
     fn explain(&self, error: &minijinja::Error, text: &str) -> String {
         match error.kind() {
-            ErrorKind::OutOfFuel => format!("the template takes more than the limit of {MAX_STEPS} steps"),
-            ErrorKind::WriteFailure => "the template's result is larger than the limit of 1 MiB".into(),
+            ErrorKind::OutOfFuel => format!("the templates take more than the limit of {MAX_STEPS} steps"),
+            ErrorKind::WriteFailure => "the templates' results are larger than the limit of 1 MiB".into(),
             ErrorKind::UndefinedError => {
                 let used = self
                     .jinja
@@ -153,14 +178,25 @@ impl Object for Env {
     }
 }
 
-struct Capped(Vec<u8>);
+/// An undefined value inside a list or a mapping would otherwise turn into null.
+fn has_undefined(value: &minijinja::Value) -> bool {
+    let items = || value.try_iter().into_iter().flatten();
+    match value.kind() {
+        ValueKind::Map => items().any(|key| value.get_item(&key).is_ok_and(|item| has_undefined(&item))),
+        ValueKind::Seq | ValueKind::Iterable => items().any(|item| has_undefined(&item)),
+        kind => kind == ValueKind::Undefined,
+    }
+}
 
-impl std::io::Write for Capped {
+struct Capped<'a> {
+    bytes: Vec<u8>,
+    left: &'a Cell<usize>,
+}
+
+impl std::io::Write for Capped<'_> {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        if self.0.len() + bytes.len() > MAX_OUTPUT_BYTES {
-            return Err(std::io::ErrorKind::FileTooLarge.into());
-        }
-        self.0.write(bytes)
+        self.left.set(self.left.get().checked_sub(bytes.len()).ok_or(std::io::ErrorKind::FileTooLarge)?);
+        self.bytes.write(bytes)
     }
 
     fn flush(&mut self) -> std::io::Result<()> {

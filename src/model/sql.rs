@@ -15,6 +15,7 @@ use crate::error::{Context, Error, Result};
 
 const MAX_BYTES: usize = 64 * 1024;
 const MAX_DEPTH: usize = 100;
+const ONE_ROW: &str = "aggregates, windows and wildcards are not allowed; use named columns of one row";
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(transparent)]
@@ -53,7 +54,7 @@ impl Expression {
                 || matches!(node, Expr::Agg(_)) && of_columns(node)
         };
         if expr.into_iter().any(spans_rows) {
-            return Err("aggregates, windows and wildcards are not allowed; use named columns of one row".into());
+            return Err(ONE_ROW.into());
         }
         Ok(Self { text: text.trim().to_owned(), expr })
     }
@@ -125,7 +126,13 @@ impl Visitor for Limits {
         ControlFlow::Break("a subquery is not allowed; use only the table's own columns".into())
     }
 
-    fn pre_visit_expr(&mut self, _: &ast::Expr) -> ControlFlow<String> {
+    fn pre_visit_expr(&mut self, expr: &ast::Expr) -> ControlFlow<String> {
+        // Polars does not mark these as aggregates.
+        if let ast::Expr::Function(function) = expr
+            && ["CORR", "COVAR", "QUANTILE"].iter().any(|name| function.name.to_string().to_uppercase().contains(name))
+        {
+            return ControlFlow::Break(ONE_ROW.into());
+        }
         self.depth += 1;
         if self.depth > MAX_DEPTH { ControlFlow::Break(too_deep()) } else { ControlFlow::Continue(()) }
     }

@@ -141,3 +141,50 @@ def test_an_error_does_not_quote_a_secret(tmp_path, catalog):
     (tmp_path / "forecourt.yaml").write_text(f"oem: a\nmarket: b\ncatalog: {catalog}\ncomponents: [{component}]\n")
     result = forecourt("coverage-check", cwd=tmp_path).expect(2)
     assert "hunter2" not in result.stdout + result.stderr
+
+
+def test_set_does_not_replace_a_mapping_that_a_template_stands_for(market):
+    market.config["vars"] = {"check": dict(market.coverage)}
+    market.config["components"][0]["attributes"]["coverage_check"] = "{{ check }}"
+    market.refuses(2, "coverage-check", "--set=coverage-check.max_breakdown_rows=9", saying=["coverage_check", "vars"])
+    checks = market.run("coverage-check", "--set=vars.check.min_candidates_per_model=7").expect().json["checks"]
+    assert checks[1]["metadata"]["absolute_floor"] == 7
+
+
+def test_a_set_before_the_command_is_not_lost_to_one_after_it(market):
+    market.save()
+    result = forecourt(f"--set={FLOOR}=4", "coverage-check", "--set=history=false", cwd=market.folder)
+    result.expect(2, "--set", "after the command")
+
+
+def test_an_undefined_variable_inside_a_mapping_is_an_error(market):
+    market.config["components"][0]["attributes"]["coverage_check"] = "{{ {'orderable_models_filter': typo} }}"
+    market.refuses(2, "coverage-check", saying=["typo", "undefined"])
+
+
+@pytest.mark.parametrize("template", ["{{ 'x' * 100000 }}", "{% for i in range(5000) %}{% endfor %}"])
+def test_the_template_limits_hold_for_the_whole_configuration(market, template):
+    market.config["vars"] = {"once": template}
+    market.run("validate", "--offline").expect()
+    market.config["vars"] = {"often": [template] * 50}
+    market.refuses(2, "coverage-check", saying=["limit"])
+
+
+@pytest.mark.parametrize("aggregate", ["QUANTILE_CONT(model_year, 0.5)", "CORR(model_year, model_year)"])
+def test_a_predicate_cannot_use_a_statistic_of_other_rows(market, aggregate):
+    market.coverage["orderable_models_filter"] = f"model_year > {aggregate}"
+    market.refuses(2, "coverage-check", saying=["aggregates"])
+
+
+def test_a_null_partition_column_cannot_erase_the_other_days_of_the_rules_table(market):
+    market.run("dealer-rules").expect()
+    unset = "--set=tables.acceptance/dealer_rules.partition_column=null"
+    market.refuses(2, "dealer-rules", unset, saying=["erase", "partition_column"])
+
+
+@pytest.mark.parametrize(
+    "assignment", [" catalog.token=hunter2", "catalog.s3={session-token: hunter2}", "catalog.uri=http://a:hunter2@b"]
+)
+def test_submit_keeps_secrets_out_of_the_job(tmp_path, assignment):
+    result = forecourt("submit", "dealer-rules", f"--set={assignment}", cwd=tmp_path).expect(2, "secret")
+    assert "hunter2" not in result.stdout + result.stderr

@@ -70,9 +70,10 @@ impl Survey {
         let inventory = rows_by_model(inputs.take(&Asset::INVENTORY)?)?;
 
         let rows = izip!(frame::keys(&models, "model_id")?, frame::integers(&models, "model_year")?, orderable.iter());
-        let once_each = rows.map(|(id, year, orderable)| (id, (year, orderable == Some(true)))).into_grouping_map();
-        let once_each = once_each.reduce(|a, _, b| (a.0.max(b.0), a.1 || b.1));
-        let models = once_each.into_iter().map(|(id, (model_year, orderable))| Model {
+        let once_each = rows.map(|(id, year, orderable)| (id, (orderable == Some(true), year))).into_grouping_map();
+        // Of a model's repeated rows, the newest orderable one counts: no other may move the window.
+        let once_each = once_each.max();
+        let models = once_each.into_iter().map(|(id, (orderable, model_year))| Model {
             model_id: id_type.id(&id),
             model_year,
             orderable,

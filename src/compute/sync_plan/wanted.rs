@@ -77,8 +77,11 @@ impl Wanted {
             });
         }
 
-        let in_scope = identities.dealers().filter(|(dealer, _)| is_synced(names.dealers.number(dealer)));
-        let mut dealers: BTreeMap<Id, Vec<_>> = in_scope.map(|(_, id)| (id.clone(), Vec::new())).collect();
+        let in_scope = match &active {
+            Some(active) => active.iter().map(|&dealer| names.dealers.name(dealer).to_string()).sorted().collect_vec(),
+            None => identities.dealers().map(|(dealer, _)| dealer.to_owned()).dedup().collect(),
+        };
+        let mut dealers = without_documents(in_scope, &identities, settings, warnings);
         for (dealer, id) in oem_ids {
             let (own, all) = (std::mem::take(&mut documents[dealer as usize]), dealers.entry(id.clone()).or_default());
             if all.is_empty() { *all = own } else { all.extend(own) }
@@ -87,20 +90,6 @@ impl Wanted {
             documents.sort_unstable();
             documents.dedup();
         });
-        let nameless = active
-            .iter()
-            .flatten()
-            .map(|&dealer| names.dealers.name(dealer))
-            .filter(|dealer| identities.oem_id(dealer).is_err())
-            .sorted()
-            .collect_vec();
-        if !nameless.is_empty() {
-            warnings.add(format!(
-                "active dealers with no rules lack a single {}: {}",
-                settings.dealer_id_field,
-                words::some_of(nameless)
-            ));
-        }
         let wanted = Self { settings: settings.clone(), shape, model_keys, codes, dealers };
         wanted.check_one_verdict_each().map(|()| wanted)
     }
@@ -122,6 +111,25 @@ impl Wanted {
         });
         Error::all(conflicts.take(PROBLEMS_SHOWN))
     }
+}
+
+/// A dealer that has no rules and no single OEM id is left out: nothing says which documents are its own.
+fn without_documents(
+    dealers: Vec<String>,
+    identities: &Identities,
+    settings: &SyncSettings,
+    warnings: &Warnings,
+) -> BTreeMap<Id, Vec<(Key, Verdict)>> {
+    let entry = |dealer: String| identities.oem_id(&dealer).map(|id| (id.clone(), Vec::new())).map_err(|_| dealer);
+    let (named, nameless): (_, Vec<_>) = dealers.into_iter().map(entry).partition_result();
+    if !nameless.is_empty() {
+        warnings.add(format!(
+            "left out dealers that have no rules and lack a single {}: {}",
+            settings.dealer_id_field,
+            words::some_of(nameless)
+        ));
+    }
+    named
 }
 
 fn in_order<'a>(texts: impl Iterator<Item = &'a str>) -> Names {

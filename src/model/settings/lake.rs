@@ -42,17 +42,22 @@ impl Properties {
         Self(self.0.clone().into_iter().chain(others).collect())
     }
 
-    /// A value is hidden unless its key is known to be harmless.
-    fn redacted(&self) -> BTreeMap<&str, String> {
-        let shown = |key: &str, value: &str| match key.rsplit('.').next() {
+    /// A value as it may be shown: hidden, unless its key is known to be harmless.
+    pub fn shown(key: &str, value: &str) -> String {
+        match key.rsplit('.').next() {
             _ if key.starts_with("header.") => Secret::MASK.to_owned(),
             Some("uri" | "endpoint" | "oauth2-server-uri" | "warehouse") if value.contains("://") => {
                 Secret::redact_uri(value)
             }
-            Some("warehouse" | "prefix" | "region" | "scope" | "id" | "role-arn" | "profile-name") => value.to_owned(),
+            Some(
+                "name" | "type" | "warehouse" | "prefix" | "region" | "scope" | "id" | "role-arn" | "profile-name",
+            ) => value.to_owned(),
             _ => Secret::MASK.to_owned(),
-        };
-        self.0.iter().map(|(key, value)| (key.as_str(), shown(key, value))).collect()
+        }
+    }
+
+    fn redacted(&self) -> BTreeMap<&str, String> {
+        self.0.iter().map(|(key, value)| (key.as_str(), Self::shown(key, value))).collect()
     }
 }
 
@@ -79,10 +84,12 @@ pub struct TableSettings {
 }
 
 impl TableSettings {
+    pub const DEFAULT_PARTITION_COLUMN: &str = "partition_date";
+
     pub fn default_for(asset: &Asset, market: &str) -> Self {
         Self {
             identifier: asset.default_identifier(market),
-            partition_column: Some("partition_date".into()),
+            partition_column: Some(Self::DEFAULT_PARTITION_COLUMN.into()),
             columns: BTreeMap::new(),
         }
     }

@@ -22,7 +22,8 @@ use crate::compute::sync_plan::{Action, DealerPlan, Plan};
 use crate::error::{Error, Result};
 
 const ROUNDS: u32 = 8;
-const CONCURRENT_BATCHES: usize = 4;
+/// Four writers contend on a two-core server and take 40% longer, and the app needs its share of a larger one.
+const CONCURRENT_BATCHES: usize = 2;
 const BATCH_DOCUMENTS: usize = 10_000;
 const BATCH_BYTES: usize = 2 * 1024 * 1024;
 

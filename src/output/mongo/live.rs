@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::model::{Id, IdType, OPTION_CODE};
 
 /// Few, because before the index exists each cursor scans the whole collection.
-const CURSORS: usize = 4;
+const CURSORS: usize = 2;
 
 /// One document, for `explain`.
 #[derive(Serialize)]

@@ -82,7 +82,7 @@ pub fn explanation(page: &mut Page, asked: (&str, &str), cell: &Explanation, doc
             "in the app",
             documents
                 .is_none()
-                .then(|| "not looked up, as no MongoDB URI is set".to_owned())
+                .then(|| "unknown: looking it up needs a working MongoDB URI".to_owned())
                 .filter(|_| cell.attribute_type == OPTION_CODE),
         ),
     ]);

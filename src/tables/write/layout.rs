@@ -29,6 +29,14 @@ pub struct Layout {
 impl Layout {
     pub fn of(table: &Table, ours: &Schema) -> Result<Self> {
         let day_column = DayColumn::of(table)?;
+        let keeps_days = !table.metadata.default_partition_spec().is_unpartitioned()
+            || table.column_names().contains(TableSettings::DEFAULT_PARTITION_COLUMN);
+        if day_column.is_none() && keeps_days {
+            return Err(Error::invalid(format!(
+                "with tables.{}.partition_column null, a write would erase all its other partitions; name the column",
+                table.asset
+            )));
+        }
         let place = |our: &arrow::datatypes::FieldRef| {
             let field = table.field(their_name(&table.settings, our.name())?, &format!("columns.{}", our.name()))?;
             let (ours, theirs) = (our.data_type(), &type_to_arrow_type(&field.field_type)?);
