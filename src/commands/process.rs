@@ -61,7 +61,8 @@ pub fn execute(Cli { command, common, process }: Cli) -> u8 {
     }
     telemetry.finish(failure_of(&result));
     let _ = runtime.block_on(event);
-    runtime.shutdown_background();
+    // Its threads end with the process, sooner than they could be wound down.
+    std::mem::forget(runtime);
     exit_code(&result)
 }
 

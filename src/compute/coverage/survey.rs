@@ -5,7 +5,7 @@ use itertools::{Itertools, izip};
 use polars::prelude::*;
 use serde::Serialize;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::settings::CoverageSettings;
 use crate::model::{Asset, ColumnKind, Id, Inputs, Labels, Names, Rows, Select, frame};
 
@@ -56,33 +56,47 @@ impl Survey {
 
     /// The population comes from the models table: a model with no candidates has no row to be grouped by.
     pub fn of(settings: &CoverageSettings, mut inputs: Inputs) -> Result<Self> {
-        let models = inputs.take(&Asset::MODELS)?;
-        let id_type = models.id_type("model_id")?;
-        let models = models.frame()?;
-        let orderable = match &settings.orderable_models_filter {
-            Some(filter) => filter.holds(&models).map_err(|error| error.at("orderable_models_filter"))?,
-            None => BooleanChunked::full(PlSmallStr::EMPTY, false, models.height()),
-        };
-        let menus = &settings.mutually_inclusive_attribute_types;
-        let mut axes =
-            inputs.take_if_selected(&Asset::ATTRIBUTES).map(|rows| axes(rows, menus)).transpose()?.unwrap_or_default();
-        let candidates = rows_by_model(inputs.take(&Asset::CANDIDATES)?)?;
-        let inventory = rows_by_model(inputs.take(&Asset::INVENTORY)?)?;
-
-        let rows = izip!(frame::keys(&models, "model_id")?, frame::integers(&models, "model_year")?, orderable.iter());
-        let once_each = rows.map(|(id, year, orderable)| (id, (orderable == Some(true), year))).into_grouping_map();
-        // Of a model's repeated rows, the newest orderable one counts: no other may move the window.
-        let once_each = once_each.max();
-        let models = once_each.into_iter().map(|(id, (orderable, model_year))| Model {
-            model_id: id_type.id(&id),
-            model_year,
-            orderable,
-            candidates: candidates.get(&id).copied().unwrap_or(0),
-            inventory_rows: inventory.get(&id).copied().unwrap_or(0),
-            axes: axes.remove(&id).unwrap_or_default(),
-        });
-        Ok(Self { models: models.sorted_by(|a, b| a.model_id.cmp(&b.model_id)).collect() })
+        let (models, attributes) = (inputs.take(&Asset::MODELS)?, inputs.take_if_selected(&Asset::ATTRIBUTES));
+        let (candidates, inventory) = (inputs.take(&Asset::CANDIDATES)?, inputs.take(&Asset::INVENTORY)?);
+        // The small tables keep only one core busy, so the large ones are counted beside them.
+        let span = tracing::Span::current();
+        let (models, counts) = rayon::join(
+            || span.in_scope(|| population(settings, models, attributes)),
+            || span.in_scope(|| Ok::<_, Error>((rows_by_model(candidates)?, rows_by_model(inventory)?))),
+        );
+        let (mut models, (candidates, inventory)) = (models?, counts?);
+        for model in &mut models {
+            let id = model.model_id.to_string();
+            [model.candidates, model.inventory_rows] =
+                [&candidates, &inventory].map(|rows| rows.get(&id).copied().unwrap_or(0));
+        }
+        Ok(Self { models })
     }
+}
+
+/// Every model in order of id, with no candidates or inventory yet.
+fn population(settings: &CoverageSettings, models: Rows, attributes: Option<Rows>) -> Result<Vec<Model>> {
+    let id_type = models.id_type("model_id")?;
+    let models = models.frame()?;
+    let orderable = match &settings.orderable_models_filter {
+        Some(filter) => filter.holds(&models).map_err(|error| error.at("orderable_models_filter"))?,
+        None => BooleanChunked::full(PlSmallStr::EMPTY, false, models.height()),
+    };
+    let menus = &settings.mutually_inclusive_attribute_types;
+    let mut axes = attributes.map(|rows| axes(rows, menus)).transpose()?.unwrap_or_default();
+
+    let rows = izip!(frame::keys(&models, "model_id")?, frame::integers(&models, "model_year")?, orderable.iter());
+    // Of a model's repeated rows, the newest orderable one counts: no other may move the window.
+    let once_each = rows.map(|(id, year, orderable)| (id, (orderable == Some(true), year))).into_grouping_map().max();
+    let models = once_each.into_iter().map(|(id, (orderable, model_year))| Model {
+        model_id: id_type.id(&id),
+        model_year,
+        orderable,
+        candidates: 0,
+        inventory_rows: 0,
+        axes: axes.remove(&id).unwrap_or_default(),
+    });
+    Ok(models.sorted_by(|a, b| a.model_id.cmp(&b.model_id)).collect())
 }
 
 fn rows_by_model(rows: Rows) -> Result<HashMap<String, u64>> {

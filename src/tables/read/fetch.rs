@@ -20,12 +20,16 @@ use crate::tables::storage::Storage;
 const CONCURRENT_REQUESTS: usize = 16;
 /// Enough for nearly every footer, and for all of a small file.
 const TAIL_BYTES: u64 = 128 * 1024;
-const AHEAD_BYTES: u32 = 32 * 1024 * 1024;
+/// Object storage needs many requests in flight. On disk, reading far ahead only costs fresh memory.
+const AHEAD_BYTES_ON_S3: u32 = 32 * 1024 * 1024;
+const AHEAD_BYTES_ON_DISK: u32 = 4 * 1024 * 1024;
 
 /// Starts fetching, and yields each row group as it arrives. The iterator blocks.
 pub fn start(scan: Scan, files: Vec<Entry>) -> impl Iterator<Item = Chunk> + Send + use<> {
     let (sender, receiver) = mpsc::channel();
-    let (scan, budget) = (Arc::new(scan), Arc::new(Semaphore::new(AHEAD_BYTES as usize)));
+    let on_s3 = files.first().is_some_and(|entry| entry.path().starts_with("s3"));
+    let ahead = if on_s3 { AHEAD_BYTES_ON_S3 } else { AHEAD_BYTES_ON_DISK };
+    let (scan, budget) = (Arc::new(scan), Arc::new(Semaphore::new(ahead as usize)));
     let opened = stream::iter(files).map(move |entry| open(scan.clone(), entry)).buffer_unordered(CONCURRENT_REQUESTS);
     let groups = opened
         .map_ok(|file| stream::iter(file.row_groups().into_iter().map(move |group| Ok((file.clone(), group)))))
@@ -34,11 +38,8 @@ pub fn start(scan: Scan, files: Vec<Entry>) -> impl Iterator<Item = Chunk> + Sen
         let budget = budget.clone();
         async move {
             let ranges = file.byte_ranges(group)?;
-            let size = ranges
-                .iter()
-                .map(|range| range.end - range.start)
-                .sum::<u64>()
-                .clamp(TAIL_BYTES, (AHEAD_BYTES / 2).into());
+            let size =
+                ranges.iter().map(|range| range.end - range.start).sum::<u64>().clamp(TAIL_BYTES, (ahead / 2).into());
             let permit = budget.acquire_many_owned(size as u32).await.map_err(Error::fault)?;
             let bytes = file.tail.with_ranges(&file.scan.table.storage, file.entry.path(), ranges).await?;
             Ok((file.decode(group, bytes), permit))
