@@ -116,7 +116,11 @@ fn parse(path: String, text: &str) -> Result<(String, Value)> {
 }
 
 fn merge(base: Map<String, Value>, layers: impl Iterator<Item = (String, Value)>) -> Result<Map<String, Value>> {
-    let (base, layers) = (Value::Object(base), layers.collect_vec());
+    let layers = layers.collect_vec();
+    if layers.is_empty() {
+        return Ok(base);
+    }
+    let base = Value::Object(base);
     // A mapping laid over a template would replace it whole, and drop the settings that it stands for.
     for (path, value) in &layers {
         let parents =

@@ -17,7 +17,9 @@ use roaring::RoaringTreemap;
 
 use super::decode::{Keep, Scan, Wanted};
 use super::fetch::corrupt;
+use super::projection::labels;
 use crate::error::{Error, Result};
+use crate::model::Labels;
 use crate::tables::Table;
 use crate::tables::manifests::Entry;
 
@@ -155,7 +157,9 @@ impl Equality {
         let types: Vec<_> = fields.iter().map(|field| type_to_arrow_type(&field.field_type)).try_collect()?;
         let converter = RowConverter::new(types.iter().cloned().map(SortField::new).collect())?;
         let mut keys = foldhash::HashMap::<Box<[u8]>, i64>::default();
-        let mut read = stream::iter(files).map(|entry| read(table, entry, &fields)).buffer_unordered(CONCURRENT_READS);
+        let mut read = stream::iter(files)
+            .map(|entry| read(table, entry, fields.iter().map(Wanted::plain).collect()))
+            .buffer_unordered(CONCURRENT_READS);
         while let Some((sequence_number, batches)) = read.try_next().await? {
             for batch in batches {
                 let columns: Vec<_> =
@@ -188,13 +192,8 @@ fn only_target(entry: &Entry) -> Option<String> {
     entry.file().referenced_data_file().or(lower.filter(|_| lower == upper).map(|path| path.to_human_string()))
 }
 
-async fn read(table: &Arc<Table>, entry: Entry, fields: &[NestedFieldRef]) -> Result<(i64, Vec<RecordBatch>)> {
-    let scan = Scan {
-        table: table.clone(),
-        wanted: fields.iter().map(Wanted::plain).collect(),
-        keep: Keep::All,
-        deletes: Deletes::default(),
-    };
+async fn read(table: &Arc<Table>, entry: Entry, wanted: Vec<Wanted>) -> Result<(i64, Vec<RecordBatch>)> {
+    let scan = Scan { table: table.clone(), wanted, keep: Keep::All, deletes: Deletes::default() };
     Ok((entry.sequence_number, super::collect(scan, vec![entry], Ok).await?))
 }
 
@@ -207,12 +206,16 @@ async fn positions(table: &Arc<Table>, entry: Entry) -> Result<(i64, HashMap<Str
         NestedField::required(FILE_PATH_ID, "file_path", PrimitiveType::String.into()).into(),
         NestedField::required(POS_ID, "pos", PrimitiveType::Long.into()).into(),
     ];
-    let (sequence_number, batches) = read(table, entry, &fields).await?;
+    let (sequence_number, batches) =
+        read(table, entry, Vec::from(fields.map(|field| Wanted { field, dictionary: true }))).await?;
     let mut targets = HashMap::<String, RoaringTreemap>::new();
     for batch in batches {
-        let rows = batch.column(0).as_string::<i32>().iter().zip(batch.column(1).as_primitive::<Int64Type>().values());
-        for (path, rows) in &rows.chunk_by(|(path, _)| path.unwrap_or_default()) {
-            targets.entry(path.to_owned()).or_default().extend(rows.map(|(_, row)| row.cast_unsigned()));
+        let paths = labels(batch.column(0))?;
+        let (paths, rows) = (Labels::new(&paths)?, batch.column(1).as_primitive::<Int64Type>().values());
+        for (path, rows) in &rows.iter().enumerate().chunk_by(|&(row, _)| paths.get(row).unwrap_or_default()) {
+            let rows = rows.map(|(_, row)| row.cast_unsigned()).sorted_unstable().dedup();
+            *targets.entry(path.to_owned()).or_default() |=
+                RoaringTreemap::from_sorted_iter(rows).map_err(Error::fault)?;
         }
     }
     Ok((sequence_number, targets))

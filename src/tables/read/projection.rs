@@ -122,7 +122,7 @@ fn mismatch(kind: ColumnKind, found: &DataType) -> Option<&'static str> {
 }
 
 /// Ids in the one form that computations handle: a dictionary of text.
-fn labels(array: &ArrayRef) -> Result<ArrayRef> {
+pub fn labels(array: &ArrayRef) -> Result<ArrayRef> {
     let (keys, values): (Vec<i32>, ArrayRef) = match array.data_type() {
         DataType::Dictionary(..) => return Ok(array.clone()),
         integer if integer.is_integer() => {
