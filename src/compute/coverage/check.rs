@@ -51,7 +51,7 @@ pub struct Scope {
 impl Scope {
     /// Never reaches below the partition's own year, for which no candidates can be generated.
     pub fn of(survey: &Survey, settings: &CoverageSettings, day: Day) -> Option<Self> {
-        let last = survey.models.iter().filter(|model| model.orderable).map(|model| model.model_year).max()?;
+        let last = survey.models.iter().filter_map(|model| model.orderable_year).max()?;
         Some(Self {
             first: last.saturating_sub(i64::from(settings.active_model_years) - 1).max(day.year().into()),
             last,
@@ -59,7 +59,7 @@ impl Scope {
     }
 
     pub fn holds(scope: Option<Self>, model: &Model) -> bool {
-        model.orderable && scope.is_some_and(|scope| model.model_year >= scope.first)
+        model.is_orderable() && scope.is_some_and(|scope| model.model_year >= scope.first)
     }
 }
 
@@ -166,7 +166,7 @@ fn check(name: CheckName, survey: &Survey, settings: &CoverageSettings, scope: O
         .sorted_by_key(|short| std::cmp::Reverse(short.floor - short.candidates))
         .collect_vec();
     let excluded =
-        graded().filter(|(model, grade)| !model.orderable && model.inventory_rows > 0 && grade.reason.is_some());
+        graded().filter(|(model, grade)| !model.is_orderable() && model.inventory_rows > 0 && grade.reason.is_some());
     let excluded: BTreeMap<_, _> = excluded.counts_by(|(model, _)| model.model_year).into_iter().collect();
 
     let blocking = settings.blocking.contains(&name);

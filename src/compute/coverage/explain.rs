@@ -31,7 +31,7 @@ pub fn model(survey: &Survey, settings: &CoverageSettings, day: Day, model_id: &
         (Scope::of(survey, settings, day), Calibration::of(CheckName::ModelsMeetCandidateFloor, settings));
     let grade = Grade::of(model, &calibration, scope);
     let year = model.model_year;
-    let why = match (&settings.orderable_models_filter, scope.filter(|_| model.orderable)) {
+    let why = match (&settings.orderable_models_filter, scope.filter(|_| model.is_orderable())) {
         (None, _) => "orderable_models_filter is not set, so nothing is in scope".into(),
         (Some(filter), None) => format!("orderable_models_filter, `{filter}`, is not true for it"),
         (Some(filter), Some(Scope { first, last })) if grade.in_scope => {
@@ -53,7 +53,7 @@ pub fn model(survey: &Survey, settings: &CoverageSettings, day: Day, model_id: &
     };
     Ok(Explanation {
         grade,
-        orderable: model.orderable,
+        orderable: model.is_orderable(),
         why,
         why_this_floor,
         inventory_rows: model.inventory_rows,

@@ -31,14 +31,15 @@ fn models() -> impl Strategy<Value = Vec<Model>> {
                 axes.sort_by(|a: &(u32, bool), b| b.cmp(a));
                 let axes =
                     axes.into_iter().map(|(width, menu)| Axis { attribute_type: String::new(), width, menu }).collect();
-                Model { model_id: Id::Integer(id), model_year, orderable, candidates, inventory_rows, axes }
+                let orderable_year = bool::then_some(orderable, model_year);
+                Model { model_id: Id::Integer(id), model_year, orderable_year, candidates, inventory_rows, axes }
             };
         (0..).zip(models).map(model).collect()
     })
 }
 
 fn naive_shortfalls(models: &[Model], hundredths: Option<u64>, minimum: u64, years: i64) -> Vec<Shortfall> {
-    let newest = models.iter().filter(|model| model.orderable).map(|model| model.model_year).max().unwrap_or(0);
+    let newest = models.iter().filter(|model| model.is_orderable()).map(|model| model.model_year).max().unwrap_or(0);
     let mut shortfalls = Vec::new();
     for model in models {
         let mut floor = minimum;
@@ -47,7 +48,10 @@ fn naive_shortfalls(models: &[Model], hundredths: Option<u64>, minimum: u64, yea
                 floor += 1;
             }
         }
-        if model.orderable && model.model_year >= YEAR && newest - model.model_year < years && model.candidates < floor
+        if model.is_orderable()
+            && model.model_year >= YEAR
+            && newest - model.model_year < years
+            && model.candidates < floor
         {
             let reason = match (model.inventory_rows, model.candidates) {
                 (0, _) => Reason::NeverStocked,

@@ -13,8 +13,8 @@ use crate::model::{Asset, ColumnKind, Id, Inputs, Labels, Names, Rows, Select, f
 pub struct Model {
     pub model_id: Id,
     pub model_year: i64,
-    /// Whether the predicate is true for it.
-    pub orderable: bool,
+    /// The newest year of its rows that the predicate is true for. Only these may move the window.
+    pub orderable_year: Option<i64>,
     pub candidates: u64,
     pub inventory_rows: u64,
     /// Every attribute type that it offers, widest first.
@@ -30,6 +30,10 @@ pub struct Axis {
 }
 
 impl Model {
+    pub fn is_orderable(&self) -> bool {
+        self.orderable_year.is_some()
+    }
+
     pub fn widest_choice_axis(&self) -> Option<&Axis> {
         self.axes.iter().find(|axis| !axis.menu)
     }
@@ -86,12 +90,12 @@ fn population(settings: &CoverageSettings, models: Rows, attributes: Option<Rows
     let mut axes = attributes.map(|rows| axes(rows, menus)).transpose()?.unwrap_or_default();
 
     let rows = izip!(frame::keys(&models, "model_id")?, frame::integers(&models, "model_year")?, orderable.iter());
-    // Of a model's repeated rows, the newest orderable one counts: no other may move the window.
-    let once_each = rows.map(|(id, year, orderable)| (id, (orderable == Some(true), year))).into_grouping_map().max();
-    let models = once_each.into_iter().map(|(id, (orderable, model_year))| Model {
+    let once_each = rows.map(|(id, year, orderable)| (id, (year, (orderable == Some(true)).then_some(year))));
+    let once_each = once_each.into_grouping_map().reduce(|a, _, b| (a.0.max(b.0), a.1.max(b.1)));
+    let models = once_each.into_iter().map(|(id, (model_year, orderable_year))| Model {
         model_id: id_type.id(&id),
         model_year,
-        orderable,
+        orderable_year,
         candidates: 0,
         inventory_rows: 0,
         axes: axes.remove(&id).unwrap_or_default(),

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use backon::{ExponentialBuilder, RetryableWithContext};
+use backon::RetryableWithContext;
 use foldhash::HashMap;
 use futures::future::try_join_all;
 use indicatif::ProgressBar;
@@ -11,7 +11,7 @@ use mongodb::bson::raw::RawBson;
 use mongodb::bson::{Bson, Document, doc};
 use serde::Serialize;
 
-use super::{Collection, request, retrying};
+use super::{Collection, patience, request, retrying};
 use crate::compute::sync_plan::{DealerPlan, Live, Plan, Shape, Wanted, field, id_from_bson, id_to_bson, to_json};
 use crate::error::{Error, Result};
 use crate::model::{Id, IdType, OPTION_CODE};
@@ -66,9 +66,8 @@ impl Collection {
                 let read = self.observe_once(group, shape, progress).await;
                 (group, read)
             };
-            let patience =
-                ExponentialBuilder::new().with_min_delay(std::time::Duration::from_millis(100)).with_max_times(4);
-            attempt.retry(patience).context(group).when(Error::is_transient).await.1
+
+            attempt.retry(patience()).context(group).when(Error::is_transient).await.1
         });
         try_join_all(groups).await.map(drop)
     }

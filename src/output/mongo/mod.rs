@@ -67,7 +67,12 @@ impl Mongo {
         let client = Client::with_options(options)
             .map_err(|error| Error::invalid(format!("{variable}: {}; check its TLS files and options", error.kind)))?;
         let database = client.database(&name);
-        request(database.run_command(doc! {"ping": 1})).await.map_err(|error| error.at(variable))?;
+        // Finding no server has taken its seconds already, so only a dropped connection is tried again.
+        let ping = || database.run_command(doc! {"ping": 1}).into_future();
+        let dropped = |error: &mongodb::error::Error| {
+            matches!(*error.kind, ErrorKind::Io(_) | ErrorKind::ConnectionPoolCleared { .. })
+        };
+        request(ping.retry(patience()).when(dropped)).await.map_err(|error| error.at(variable))?;
         Ok(Self { database })
     }
 
@@ -89,11 +94,12 @@ async fn request<T>(action: impl IntoFuture<Output = mongodb::error::Result<T>>)
 }
 
 /// Enough tries to outlast an election, each of which also waits for a primary.
+fn patience() -> ExponentialBuilder {
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(50)).with_max_times(5)
+}
+
 async fn retrying<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() -> F) -> Result<T> {
-    attempt
-        .retry(ExponentialBuilder::new().with_min_delay(Duration::from_millis(50)).with_max_times(5))
-        .when(Error::is_transient)
-        .await
+    attempt.retry(patience()).when(Error::is_transient).await
 }
 
 fn code_of(error: &mongodb::error::Error) -> Option<i32> {
