@@ -52,7 +52,7 @@ pub struct Allow {
 pub struct Prepared<'a> {
     pub plan: Plan<'a>,
     pub refusals: Vec<Refusal>,
-    pub has_index: bool,
+    index: Option<String>,
     collection: Collection,
     leases: Leases,
     seen: LeaseState,
@@ -143,7 +143,7 @@ impl<'a> Planner<'a> {
         loop {
             progress.set_message("waiting for the lease");
             let seen = if self.waits { leases.wait_until_free(deadline).await? } else { leases.state().await? };
-            let has_index = collection.has_index().await?;
+            let index = collection.index().await?;
             let plan = collection.plan(wanted, progress).await?;
             if seen.held || leases.state().await?.generation != seen.generation {
                 if self.waits {
@@ -159,7 +159,7 @@ impl<'a> Planner<'a> {
             return Ok(Prepared {
                 refusals: plan.refusals(situation, self.allow),
                 plan,
-                has_index,
+                index,
                 collection,
                 leases,
                 seen,
@@ -174,7 +174,7 @@ impl<'a> Planner<'a> {
             if let Some(lease) = sync.leases.acquire(&sync.seen, &wanted.shape.batch_id, self.session.day).await? {
                 return sync
                     .collection
-                    .apply(&mut sync.plan, sync.has_index, &lease, &self.session.progress)
+                    .apply(&mut sync.plan, sync.index.clone(), &lease, &self.session.progress)
                     .await
                     .map(|()| true);
             }

@@ -160,11 +160,9 @@ impl Findings {
 
     async fn index(&mut self, mongo: &Mongo, sync: &SyncSettings) {
         let collection = mongo.collection(sync);
-        match self.check(collection.has_index().await) {
-            Some(true) => self.add(Level::Ok, format!("{collection} has its unique index")),
-            Some(false) => {
-                self.add(Level::Note, format!("the first sync will create the unique index on {collection}"))
-            }
+        match self.check(collection.index().await) {
+            Some(Some(_)) => self.add(Level::Ok, format!("{collection} has its unique index")),
+            Some(None) => self.add(Level::Note, format!("the first sync will create the unique index on {collection}")),
             None => {}
         }
     }

@@ -1,7 +1,7 @@
 //! A rule as a MongoDB document.
 
 use mongodb::bson::oid::ObjectId;
-use mongodb::bson::raw::{CString, RawBson, RawBsonRef, RawDocument, RawDocumentBuf};
+use mongodb::bson::raw::{CString, RawBson, RawBsonRef, RawDocument, RawDocumentBuf, cstr};
 use mongodb::bson::rawdoc;
 use serde_json::Value;
 
@@ -70,9 +70,9 @@ impl Shape {
             "attribute_code": code,
         };
         document.append(&self.rule_field, self.value(verdict).as_raw_bson_ref());
-        document.append(mongodb::bson::raw::cstr!("sync_batch_id"), self.batch_id.as_str());
-        document.append(mongodb::bson::raw::cstr!("sync_owner"), self.owner.as_str());
-        document.append(mongodb::bson::raw::cstr!("isDealerSet"), false);
+        document.append(cstr!("sync_batch_id"), self.batch_id.as_str());
+        document.append(cstr!("sync_owner"), self.owner.as_str());
+        document.append(cstr!("isDealerSet"), false);
         document
     }
 }

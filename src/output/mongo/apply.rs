@@ -55,6 +55,7 @@ struct Failure {
 
 struct Writer<'a> {
     collection: &'a Collection,
+    index: String,
     lease: &'a Lease,
     progress: &'a ProgressBar,
     /// The latest round's last duplicate-key error.
@@ -65,16 +66,17 @@ impl Collection {
     pub async fn apply(
         &self,
         plan: &mut Plan<'_>,
-        has_index: bool,
+        index: Option<String>,
         lease: &Lease,
         progress: &ProgressBar,
     ) -> Result<()> {
         progress.set_message(format!("writing {self}"));
         let work = async {
-            if !has_index {
-                self.create_index().await?;
-            }
-            Writer { collection: self, lease, progress, rejection: RefCell::default() }.converge(plan).await?;
+            let index = match index {
+                Some(name) => name,
+                None => self.create_index().await?,
+            };
+            Writer { collection: self, index, lease, progress, rejection: RefCell::default() }.converge(plan).await?;
             lease.renew().await
         };
         let outcome = tokio::select! {
@@ -135,7 +137,9 @@ impl Writer<'_> {
 
     async fn upsert(&self, plan: &Plan<'_>, dealers: &Dealers) -> Result<Dealers> {
         let mut stale = self.send(INSERT, plan, dealers, |dealer| writes::inserts(dealer, plan.wanted)).await?;
-        stale.extend(self.send(UPDATE, plan, dealers, |dealer| writes::updates(dealer, &plan.wanted.shape)).await?);
+        stale.extend(
+            self.send(UPDATE, plan, dealers, |dealer| writes::updates(dealer, &plan.wanted.shape, &self.index)).await?,
+        );
         // Mixed batch ids may mean a run that stopped half-way, whose last write could slip in under our restamp.
         let unsettled = |dealer: &DealerPlan| {
             dealer.batch_ids().nth(1).is_some() && dealer.needing(Action::Restamp).next().is_some()

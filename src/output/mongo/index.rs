@@ -14,8 +14,8 @@ const NAMESPACE_NOT_FOUND: i32 = 26;
 const DUPLICATES_SHOWN: i32 = 20;
 
 impl Collection {
-    /// Whether the index exists, under any name. An error if it does not, and could not be made.
-    pub async fn has_index(&self) -> Result<bool> {
+    /// The index's name, whatever it is. An error if there is none, and none could be made.
+    pub async fn index(&self) -> Result<Option<String>> {
         let list = || async {
             match self.documents.list_indexes().await {
                 Err(error) if code_of(&error) == Some(NAMESPACE_NOT_FOUND) => Ok(Vec::new()),
@@ -34,33 +34,27 @@ impl Collection {
             .filter(|index| index.keys.keys().eq(field::KEY))
             .map(|index| index.options.clone().unwrap_or_default())
             .collect_vec();
-        if on_key.iter().any(|options| flaw(options).is_none()) {
-            return Ok(true);
+        if let Some(usable) = on_key.iter().find(|options| flaw(options).is_none()) {
+            return Ok(usable.name.clone());
         }
         let flawed = on_key.iter().map(|options| {
             let (name, flaw) = (options.name.as_deref().unwrap_or_default(), flaw(options).unwrap_or_default());
             Error::invalid(format!("{self}: the index {name} is on the sync's key, but {flaw}; drop it, and the next sync makes a unique one"))
         });
         let duplicates = if indexes.is_empty() { None } else { self.duplicates().await? };
-        Error::all(flawed.chain(duplicates)).map(|()| false)
+        Error::all(flawed.chain(duplicates)).map(|()| None)
     }
 
-    pub(super) async fn create_index(&self) -> Result<()> {
+    pub(super) async fn create_index(&self) -> Result<String> {
         let index =
             IndexModel::builder().keys(key(|_| 1.into())).options(IndexOptions::builder().unique(true).build()).build();
         // Not timed: a build takes as long as the collection is large.
         match retrying(|| async { self.documents.create_index(index.clone()).await.map_err(|error| classify(&error)) })
             .await
         {
-            Ok(_) => Ok(()),
+            Ok(created) => Ok(created.index_name),
             // Someone else made it, or a duplicate, since the plan.
-            Err(error) => {
-                if self.has_index().await? {
-                    Ok(())
-                } else {
-                    Err(error)
-                }
-            }
+            Err(error) => self.index().await?.ok_or(error),
         }
     }
 
@@ -95,6 +89,7 @@ fn flaw(options: &IndexOptions) -> Option<&'static str> {
     let flaws = [
         (options.unique != Some(true), "is not unique"),
         (options.partial_filter_expression.is_some(), "is partial"),
+        (options.hidden == Some(true), "is hidden"),
         (options.sparse == Some(true), "is sparse"),
         (options.collation.as_ref().is_some_and(|collation| collation.locale != "simple"), "has a collation"),
     ];

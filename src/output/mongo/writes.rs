@@ -1,6 +1,6 @@
 //! The statements that carry out a dealer's plan. Every filter has the lock in it, so the server enforces it.
 
-use mongodb::bson::raw::{RawArrayBuf, RawBsonRef, RawDocumentBuf};
+use mongodb::bson::raw::{RawArrayBuf, RawBsonRef, RawDocumentBuf, cstr};
 use mongodb::bson::rawdoc;
 
 use crate::compute::sync_plan::{Action, DealerPlan, DocumentId, Shape, Wanted, id_to_bson};
@@ -21,7 +21,7 @@ pub fn inserts<'a>(dealer: &'a DealerPlan, wanted: &'a Wanted) -> impl Iterator<
 }
 
 /// Changed verdicts by `_id`, and the rest restamped by one scan of the dealer's part of the index.
-pub fn updates(dealer: &DealerPlan, shape: &Shape) -> Vec<Write> {
+pub fn updates(dealer: &DealerPlan, shape: &Shape, index: &str) -> Vec<Write> {
     let stamp = || rawdoc! {"sync_batch_id": shape.batch_id.as_str(), "sync_owner": shape.owner.as_str()};
     let mut writes = Vec::new();
     for verdict in Verdict::BOTH {
@@ -41,7 +41,10 @@ pub fn updates(dealer: &DealerPlan, shape: &Shape) -> Vec<Write> {
             .chain(&dealer.locked)
             .map(DocumentId::as_bson);
         let filter = filter(dealer, shape, rawdoc! {"$nin": array(others)}, dealer.batch_ids_to_restamp());
-        writes.push(Write { body: update(filter, stamp()), expected });
+        let mut body = update(filter, stamp());
+        // The planner would sometimes answer the `$nin` by scanning every `_id` in the collection.
+        body.append(cstr!("hint"), index);
+        writes.push(Write { body, expected });
     }
     writes
 }
