@@ -21,6 +21,11 @@ pub fn percent(part: f64, whole: f64) -> String {
     if whole > 0.0 { format!("{:.0}%", 100.0 * part / whole) } else { "-".into() }
 }
 
+/// One word of a command that someone may paste into a shell.
+pub fn shell(word: impl Display) -> String {
+    shlex::try_quote(&word.to_string()).unwrap_or_default().into_owned()
+}
+
 /// `a or b or c`.
 pub fn either(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().join(" or ")

@@ -116,6 +116,11 @@ def test_a_pass_with_nothing_in_scope_warns_and_says_why(market, predicate, why)
     assert any(why in warning for warning in result["warnings"]), result["warnings"]
 
 
+def test_the_suggested_command_quotes_the_model_id(market):
+    market.write(MODELS, [model("m; reboot")])
+    assert "explain --model 'm; reboot'" in market.run("coverage-check", json=False).expect().stdout
+
+
 def test_a_repeated_row_that_is_not_orderable_does_not_move_the_window(market):
     market.write(MODELS, [model("m1"), model("m2"), model("m2", year=2035, code_guides_exists=False)])
     assert checks(market)[0]["metadata"]["models_in_scope"] == 2

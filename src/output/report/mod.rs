@@ -119,6 +119,7 @@ impl Report {
     pub fn html(&self, market: &str, partition: Day, warnings: &[String]) -> Result<String> {
         let mut jinja = minijinja::Environment::new();
         jinja.add_filter("number", words::number as fn(u64) -> String);
+        jinja.add_filter("shell", words::shell as fn(String) -> String);
         // The name's ending turns on escaping.
         jinja.add_template("report.html", include_str!("report.html"))?;
         let first =

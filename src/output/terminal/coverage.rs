@@ -87,7 +87,10 @@ pub fn checks(page: &mut Page, checks: &[Check; 2]) {
         ("out of scope", Some(format!("{}{excluded}", count(metadata.models_out_of_scope, "model")))),
         (
             "to see why",
-            metadata.below_floor_breakdown.first().map(|worst| format!("forecourt explain --model {}", worst.model_id)),
+            metadata
+                .below_floor_breakdown
+                .first()
+                .map(|worst| format!("forecourt explain --model {}", words::shell(&worst.model_id))),
         ),
     ]);
 }
