@@ -16,6 +16,11 @@ pub fn count(n: impl TryInto<u64>, noun: &str) -> String {
     format!("{n} {noun}{}", if n == "1" { "" } else { "s" })
 }
 
+/// To four decimals, with no trailing zeros.
+pub fn rounded(value: f64) -> String {
+    ((value * 1e4).round() / 1e4).to_string()
+}
+
 /// `52%`, or a dash when there is nothing to divide by.
 pub fn percent(part: f64, whole: f64) -> String {
     if whole > 0.0 { format!("{:.0}%", 100.0 * part / whole) } else { "-".into() }

@@ -1,4 +1,4 @@
-//! AWS credentials and region: from the properties, or else the SDK's standard chain, which knows a pod's role.
+//! AWS credentials, region and endpoint: from the properties, or else the SDK's standard chain, which knows a pod's role.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -25,6 +25,8 @@ const RENEW_BEFORE_EXPIRY: Duration = Duration::from_secs(120);
 #[derive(Debug)]
 pub struct Aws {
     pub region: String,
+    /// Set for a service that is not at AWS's own address.
+    pub endpoint: Option<String>,
     provider: SharedCredentialsProvider,
     current: Mutex<Option<Credentials>>,
 }
@@ -54,7 +56,10 @@ impl Aws {
             let assumed = AssumeRoleProvider::builder(role).session_name(session).region(region.clone());
             provider = SharedCredentialsProvider::new(assumed.build_from_provider(provider).await);
         }
-        Self { region: region.to_string(), provider, current: Mutex::default() }
+        let variables = [format!("AWS_ENDPOINT_URL_{}", service.to_uppercase()), "AWS_ENDPOINT_URL".into()];
+        let endpoint = properties.get(&format!("{service}.endpoint")).map(str::to_owned);
+        let endpoint = endpoint.or_else(|| variables.iter().find_map(|name| std::env::var(name).ok()));
+        Self { region: region.to_string(), endpoint, provider, current: Mutex::default() }
     }
 
     pub async fn credential(&self) -> Result<AwsCredential> {

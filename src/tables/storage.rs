@@ -84,7 +84,7 @@ impl Storage {
 }
 
 async fn connect(properties: &Properties, bucket: &str) -> Result<AmazonS3> {
-    let aws = Aws::new(properties, "s3").await;
+    let aws = Arc::new(Aws::new(properties, "s3").await);
     let backoff =
         BackoffConfig { init_backoff: Duration::from_millis(200), max_backoff: Duration::from_secs(2), base: 3.0 };
     let virtual_hosts = properties.is_on("s3.force-virtual-addressing");
@@ -95,10 +95,8 @@ async fn connect(properties: &Properties, bucket: &str) -> Result<AmazonS3> {
         .with_region(&aws.region)
         .with_virtual_hosted_style_request(virtual_hosts)
         .with_skip_signature(properties.is_on("s3.anonymous"))
-        .with_credentials(Arc::new(aws));
-    let from_environment =
-        ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"].into_iter().find_map(|name| std::env::var(name).ok());
-    if let Some(endpoint) = properties.get("s3.endpoint").or(from_environment.as_deref()) {
+        .with_credentials(aws.clone());
+    if let Some(endpoint) = aws.endpoint.as_deref() {
         url::Url::parse(endpoint)
             .ok()
             .filter(url::Url::has_host)

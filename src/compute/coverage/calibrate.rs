@@ -24,13 +24,14 @@ pub struct Sighting {
 impl Sighting {
     pub fn all(market: &str, partition: Day, survey: Survey, settings: &CoverageSettings) -> Vec<Self> {
         let scope = Scope::of(&survey, settings, partition);
+        let calibration = Calibration::of(CheckName::ModelsMeetCandidateFloor, settings);
         let sighting = |model: Model| Self {
             market: market.to_owned(),
             partition,
             model_id: model.model_id.clone(),
             candidates: model.candidates,
             widest_axis: model.widest_choice_axis().map_or(0, |axis| axis.width),
-            calibration: Calibration::of(CheckName::ModelsMeetCandidateFloor, settings),
+            calibration: calibration.clone(),
             model,
         };
         survey.models.into_iter().filter(|model| Scope::holds(scope, model)).map(sighting).collect()

@@ -146,7 +146,7 @@ impl Inference {
         Evidence { demand_rate, nobs }: Evidence,
         Thresholds { must_have, must_not_have }: Thresholds,
     ) -> String {
-        let rate = (demand_rate * 1e4).round() / 1e4;
+        let rate = words::rounded(demand_rate);
         match class {
             Class::Rule(Verdict::MustHave) => {
                 format!("the rate, {rate}, is at or above the must-have threshold, {must_have}")

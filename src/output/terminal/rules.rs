@@ -5,7 +5,7 @@ use crate::compute::dealer_rules::Summary;
 use crate::compute::dealer_rules::backtest::{Outcome, Score, Scores};
 use crate::compute::dealer_rules::changes::Changes;
 use crate::compute::dealer_rules::explain::Explanation;
-use crate::model::words::{count, number, percent};
+use crate::model::words::{count, number, percent, rounded};
 use crate::model::{Day, OPTION_CODE};
 use crate::output::mongo::Found;
 
@@ -57,7 +57,6 @@ pub fn explanation(page: &mut Page, asked: (&str, &str), cell: &Explanation, doc
         Some(verdict) => page.status(Tone::Good, &format!("{verdict}:"), place),
         None => page.status(Tone::Quiet, "no rule:", place),
     };
-    let rounded = |value: f64| ((value * 1e4).round() / 1e4).to_string();
     let carrying = cell
         .carrying
         .zip(cell.nobs)

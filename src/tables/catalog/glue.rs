@@ -42,10 +42,7 @@ impl Glue {
     async fn call(&self, action: &str, mut body: Value, tolerated: &str) -> Result<Option<Value>> {
         let properties = &self.storage.properties;
         let aws = self.aws.get_or_init(|| Aws::new(properties, "glue")).await;
-        let from_environment =
-            ["AWS_ENDPOINT_URL_GLUE", "AWS_ENDPOINT_URL"].into_iter().find_map(|name| std::env::var(name).ok());
-        let endpoint = properties.get("glue.endpoint").map(str::to_owned).or(from_environment);
-        let url = endpoint.unwrap_or_else(|| format!("https://glue.{}.amazonaws.com", aws.region));
+        let url = aws.endpoint.clone().unwrap_or_else(|| format!("https://glue.{}.amazonaws.com", aws.region));
         let url = url::Url::parse(&url).or_invalid("catalog.glue.endpoint")?;
         if let Some(id) = properties.get("glue.id") {
             body["CatalogId"] = id.into();
