@@ -18,6 +18,7 @@ use crate::error::{Error, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
+/// How a Job ended: in its last pod's words, or else in the Job's own.
 #[derive(Serialize)]
 pub struct Ending {
     pub exit_code: u8,
@@ -147,7 +148,8 @@ fn ending(pod: &Pod) -> Option<Ending> {
             .and_then(|main| main.resources.as_ref()?.limits.as_ref()?.get("memory"))
             .map_or("the node's", |limit| &limit.0);
         format!(
-            "the pod was killed for using more memory than its limit, {limit} (OOMKilled); raise it in the component's op_tags"
+            "the pod was killed for using more memory than its limit, {limit} (OOMKilled); \
+             raise it in the component's op_tags"
         )
     } else {
         terminated

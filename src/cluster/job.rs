@@ -14,17 +14,20 @@ use crate::error::{Error, Result, with_causes};
 use crate::model::settings::Step;
 use crate::model::words;
 
+/// The chart's name for the container that runs the step.
 pub(super) const CONTAINER: &str = "main";
 const INSTANCE: &str = "app.kubernetes.io/instance";
 const COMPONENT: &str = "app.kubernetes.io/component";
 /// A Job's name becomes a label, and the server adds five characters to ours.
 const MAX_NAME_PREFIX: usize = 57;
 
+/// A Kubernetes client, bound to the namespace that holds the release.
 pub struct Cluster {
     pub(super) client: Client,
     pub namespace: String,
 }
 
+/// Which CronJob to copy, and the arguments to add. `release` may be `None` if the namespace has only one.
 pub struct JobRequest<'a> {
     pub release: Option<&'a str>,
     pub step: Step,
@@ -33,6 +36,7 @@ pub struct JobRequest<'a> {
 }
 
 impl Cluster {
+    /// Finds the cluster as kubectl does, or from inside a pod. `None` takes the current context or its namespace.
     pub async fn connect(context: Option<String>, namespace: Option<String>) -> Result<Self> {
         let config = match context {
             Some(_) => {
@@ -49,12 +53,14 @@ impl Cluster {
         Ok(Self { client: Client::try_from(config).map_err(|error| classify(&error))?, namespace })
     }
 
+    /// The API for one kind of resource, within our namespace.
     pub(super) fn api<K: kube::Resource<DynamicType = (), Scope = k8s_openapi::NamespaceResourceScope>>(
         &self,
     ) -> Api<K> {
         Api::namespaced(self.client.clone(), &self.namespace)
     }
 
+    /// Builds the Job without submitting it; [`Self::create`] does that.
     pub async fn job(&self, request: &JobRequest<'_>) -> Result<Job> {
         let cron_job = self.cron_job(request).await?;
         let name = cron_job.name_any();
@@ -89,7 +95,8 @@ impl Cluster {
                 let (namespace, releases) = (&self.namespace, words::some_of(&releases));
                 let asked = release.map(|release| format!("there is no release {release}. ")).unwrap_or_default();
                 return Err(Error::invalid(format!(
-                    "{asked}Releases of forecourt in the namespace {namespace}: {releases}; choose one with --release and --namespace"
+                    "{asked}Releases of forecourt in the namespace {namespace}: {releases}; \
+                     choose one with --release and --namespace"
                 )));
             }
         };
@@ -120,6 +127,7 @@ fn containers(spec: Option<&JobSpec>) -> impl Iterator<Item = &Container> {
     spec.into_iter().flat_map(|spec| &spec.template.spec).flat_map(|pod| &pod.containers)
 }
 
+/// Tells failures worth retrying from those that the user must fix.
 pub(super) fn classify(error: &kube::Error) -> Error {
     match error {
         kube::Error::Api(status) if status.code < 500 && status.code != 429 => {

@@ -6,10 +6,12 @@ use itertools::Itertools;
 
 use super::at_most;
 
+/// Where Kubernetes looks for a container's last message by default.
 pub const TERMINATION_LOG: &str = "/dev/termination-log";
 /// A pod's containers share 12 KiB, and Argo adds two of its own.
 const MAX_BYTES: usize = 2048;
 
+/// Leaves `message`, cut to fit, for Kubernetes to show in the pod's status.
 pub fn termination_message(path: &Path, message: &str) {
     write(path, at_most(MAX_BYTES, message));
 }

@@ -10,8 +10,9 @@ use super::value::{self, Parsed};
 use crate::model::settings::{CatalogSettings, CatalogType, Properties};
 use crate::model::words;
 
-const USED: &str = "name type uri warehouse prefix token credential oauth2-server-uri scope audience resource ssl.cabundle \
-    glue.id glue.endpoint glue.skip-archive s3.endpoint s3.anonymous s3.force-virtual-addressing s3.path-style-access s3.proxy-uri";
+const USED: &str = "name type uri warehouse prefix token credential oauth2-server-uri scope audience resource \
+    ssl.cabundle glue.id glue.endpoint glue.skip-archive s3.endpoint s3.anonymous \
+    s3.force-virtual-addressing s3.path-style-access s3.proxy-uri";
 /// Each of these goes under `s3.`, `glue.` or, for both, `client.`.
 const AWS: &str = "region access-key-id secret-access-key session-token profile-name role-arn role-session-name";
 /// These tune PyIceberg itself, so a pasted entry may keep them.
@@ -22,6 +23,7 @@ const IGNORED: &str = "py-io-impl echo pool_pre_ping init_catalog_tables snapsho
 const UNSUPPORTED: [&str; 8] =
     ["s3.signer", "auth.", "ssl.client", "py-catalog-impl", "adls.", "gcs.", "hdfs.", "hive."];
 
+/// Infers a missing `type` from the URI. `None` means that a problem has been reported.
 pub fn read(root: &mut Section) -> Option<CatalogSettings> {
     let mut properties = Properties(root.required("catalog", |value| flatten("", &value::mapping(value)?))?);
     let problem = |key: &str, problem: &str| root.problem(&format!("catalog.{key}"), problem);

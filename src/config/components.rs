@@ -14,6 +14,7 @@ use crate::model::words;
 /// Dagster's own keys beside `type` and `attributes`.
 const DAGSTER_KEYS: [&str; 3] = ["template_vars_module", "requirements", "post_processing"];
 
+/// The settings of each step that the market configures.
 #[derive(Default)]
 pub struct Components {
     pub coverage: Option<CoverageSettings>,
@@ -23,6 +24,7 @@ pub struct Components {
     targets: Vec<String>,
 }
 
+/// Reads every component that is ours. Those in other files are found relative to `path`, the market's file.
 pub fn read(root: &mut Section, path: &Path, market: &str, overlay: &Overlay) -> Components {
     let reader = root.reader;
     let mut components = Components::default();

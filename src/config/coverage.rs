@@ -9,6 +9,7 @@ use crate::model::settings::{CheckName, CoverageSettings};
 
 const MAX_COUNT: u32 = 1_000_000_000;
 
+/// `None` if the component has no `coverage_check`, or if a problem has been reported.
 pub fn read(attributes: &mut Section, start_date: Option<Day>) -> Option<CoverageSettings> {
     // The rest configures the candidate generator, which stays in Dagster.
     attributes.allow_foreign_keys();

@@ -7,6 +7,7 @@ use super::value::{self, Parsed};
 use crate::model::settings::{Override, RulesSettings, StatsAssets, Thresholds};
 use crate::model::{Asset, Day, Expression, Verdict, is_sentinel};
 
+/// The stats assets are required unless an empty `allowed_attribute_types` turns the attribute path off.
 pub fn read(section: &mut Section, start_date: Option<Day>, market: &str) -> Option<RulesSettings> {
     let allowed_attribute_types = section.optional("allowed_attribute_types", value::names);
     let attribute_path_runs = allowed_attribute_types.as_ref().is_none_or(|types| !types.is_empty());

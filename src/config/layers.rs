@@ -19,6 +19,7 @@ const MAX_PATH_DEPTH: usize = 32;
 pub struct Overlay(Vec<(String, Value)>);
 
 impl Overlay {
+    /// Reads the environment, then lays the `KEY=VALUE` assignments of `--set` over it.
     pub fn new(assignments: &[String]) -> Result<Self> {
         let environment = Env::prefixed("FORECOURT_").split("__");
         let variables = environment.iter().map(|(key, value)| (key.as_str().to_lowercase(), value));
@@ -56,6 +57,7 @@ impl Overlay {
         self.0.iter().flat_map(|(path, _)| path.split('.')).map(Into::into).collect()
     }
 
+    /// The file's settings, under every value that is not addressed to a component.
     pub fn over_market(&self, file: Map<String, Value>) -> Result<Map<String, Value>> {
         merge(file, self.0.iter().filter(|(path, _)| !is_for_component(path)).cloned())
     }
@@ -128,7 +130,8 @@ fn merge(base: Map<String, Value>, layers: impl Iterator<Item = (String, Value)>
         for parent in parents {
             if let Some(Value::String(_)) = parent.split('.').try_fold(&base, |value, key| value.get(key)) {
                 return Err(Error::invalid(format!(
-                    "cannot set `{path}`: in the file, `{parent}` is text or a template, not a mapping; set its variable under `vars` instead"
+                    "cannot set `{path}`: in the file, `{parent}` is text or a template, not a mapping; \
+                     set its variable under `vars` instead"
                 )));
             }
         }

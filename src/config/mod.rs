@@ -23,6 +23,7 @@ use crate::error::{Error, Result};
 use crate::model::Secret;
 use crate::model::settings::{Deployment, MongoSettings, Settings};
 
+/// The settings of the market whose file is at `path`, or one error that lists every problem.
 pub fn load(path: &Path, overlay: &Overlay) -> Result<Settings> {
     read(path, overlay).or_else(|problems| Error::all(problems).and(Err(Error::fault("no settings and no problem"))))
 }

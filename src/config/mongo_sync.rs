@@ -7,6 +7,7 @@ use super::value::{self, Parsed};
 use crate::model::settings::SyncSettings;
 use crate::model::{Day, Verdict};
 
+/// Reads one sync, which may share neither its name nor its collection with an `earlier` one.
 pub fn read(section: &mut Section, start_date: Option<Day>, earlier: &[SyncSettings]) -> Option<SyncSettings> {
     let name = section.optional("name", value::name);
     let collection = section.required("collection", collection);

@@ -9,6 +9,7 @@ const K8S_CONFIG: &str = "dagster-k8s/config";
 const K8S_RESOURCES: &str = "dagster-k8s/resource_requirements";
 const ECS: [&str; 3] = ["ecs/cpu", "ecs/memory", "ecs/ephemeral_storage"];
 
+/// Rejects malformed sizes and misspelt size tags. Other tags pass unchecked.
 pub fn check(tags: &Value) -> Parsed<()> {
     for (tag, value) in &value::mapping(tags)? {
         let checked = match tag.as_str() {

@@ -11,6 +11,7 @@ use crate::error::Error;
 use crate::model::settings::Step;
 use crate::model::words;
 
+/// What every section of one configuration shares: its templates, and the problems found so far.
 pub struct Reader {
     templates: Templates,
     /// Keys whose values the user will not find in the file.
@@ -19,10 +20,12 @@ pub struct Reader {
 }
 
 impl Reader {
+    /// `overlaid` lists the keys from `--set` and the environment, so that messages can say where a value came from.
     pub fn new(templates: Templates, overlaid: Vec<String>) -> Self {
         Self { templates, overlaid, problems: RefCell::default() }
     }
 
+    /// Notes a problem that names its own place, and lets reading go on.
     pub fn report(&self, problem: Error) {
         self.problems.borrow_mut().push(problem);
     }
@@ -41,6 +44,7 @@ impl Reader {
         result
     }
 
+    /// Ends the reading. The settings may be used only if this is empty.
     pub fn into_problems(self) -> Vec<Error> {
         self.problems.into_inner()
     }
@@ -58,6 +62,7 @@ pub struct Section<'a> {
 }
 
 impl Section<'_> {
+    /// Notes a problem under the key's full path, and lets reading go on.
     pub fn problem(&self, key: &str, problem: impl Display) {
         let origin =
             if self.reader.overlaid.iter().any(|other| other == key) { " (set by --set or FORECOURT_*)" } else { "" };
@@ -69,10 +74,12 @@ impl Section<'_> {
         self.foreign_keys = true;
     }
 
+    /// The keys not yet read, for a mapping whose keys the user chooses.
     pub fn keys(&self) -> Vec<String> {
         self.values.keys().cloned().collect()
     }
 
+    /// True even for a null value, but false once the key has been read.
     pub fn has(&self, key: &str) -> bool {
         self.values.contains_key(key)
     }
@@ -83,10 +90,12 @@ impl Section<'_> {
         self.values.remove(key).filter(|value| !value.is_null())
     }
 
+    /// `None` if the key is absent or null, or if its value is bad, which is reported.
     pub fn optional<T>(&mut self, key: &str, parse: impl FnOnce(&Value) -> Parsed<T>) -> Option<T> {
         self.parse(key, parse).ok().flatten()
     }
 
+    /// `None` means that a problem has been reported: the value is missing or bad.
     pub fn required<T>(&mut self, key: &str, parse: impl FnOnce(&Value) -> Parsed<T>) -> Option<T> {
         let value = self.parse(key, parse).ok()?;
         if value.is_none() {

@@ -7,6 +7,7 @@ use super::value;
 use crate::model::settings::{RulesSettings, TableSettings};
 use crate::model::{Asset, words};
 
+/// Only the assets that the section mentions; the others keep their defaults.
 pub fn read(section: &mut Section, market: &str, rules: Option<&RulesSettings>) -> BTreeMap<Asset, TableSettings> {
     let stats = rules.and_then(|rules| rules.stats.as_ref());
     let assets: Vec<_> = Asset::FIXED

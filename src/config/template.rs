@@ -16,6 +16,7 @@ const MAX_TEMPLATES: usize = 5000;
 const MAX_STEPS: u64 = 100_000;
 const MAX_OUTPUT_BYTES: usize = 1024 * 1024;
 
+/// Renders one configuration's templates, within limits on work and output that they all share.
 pub struct Templates {
     jinja: Environment<'static>,
     variables: BTreeMap<String, Value>,
@@ -25,6 +26,7 @@ pub struct Templates {
 }
 
 impl Templates {
+    /// `vars` is the file's section of that name, whose entries become the templates' variables.
     pub fn new(vars: Option<&Value>) -> Result<Self> {
         let mut jinja = Environment::new();
         jinja.set_undefined_behavior(UndefinedBehavior::Strict);

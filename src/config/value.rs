@@ -9,8 +9,10 @@ use strum::VariantNames;
 
 use crate::model::{Day, Expression, words};
 
+/// The error says only what is wrong; the section adds the file and the key.
 pub type Parsed<T> = Result<T, String>;
 
+/// Words a mismatch as "expected …, found …", without printing whole lists or mappings.
 pub fn expected(what: &str, found: &Value) -> String {
     match found {
         Value::Array(_) => format!("expected {what}, found a list"),
@@ -40,10 +42,12 @@ pub fn name(value: &Value) -> Parsed<String> {
     if name.is_empty() || name.contains(char::is_control) { Err(expected("a name", value)) } else { Ok(name) }
 }
 
+/// A list of [`name`]s, which may be empty.
 pub fn names(value: &Value) -> Parsed<Vec<String>> {
     list(name)(value)
 }
 
+/// Makes a parser for a list from the parser for its items. It stops at the first bad one.
 pub fn list<T>(item: impl Fn(&Value) -> Parsed<T>) -> impl Fn(&Value) -> Parsed<Vec<T>> {
     move |value| value.as_array().ok_or_else(|| expected("a list, such as [A, B]", value))?.iter().map(&item).collect()
 }
@@ -58,6 +62,7 @@ pub fn digits(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned())
 }
 
+/// Makes a parser for a whole number in `range`. `10.0` counts as whole.
 pub fn integer(range: RangeInclusive<u32>) -> impl Fn(&Value) -> Parsed<u32> {
     move |value| {
         let number = digits(value).parse::<f64>().ok().filter(|number| number.fract() == 0.0 && *number >= 0.0);
@@ -69,11 +74,13 @@ pub fn integer(range: RangeInclusive<u32>) -> impl Fn(&Value) -> Parsed<u32> {
     }
 }
 
+/// A number from 0 to 1, both included.
 pub fn fraction(value: &Value) -> Parsed<f64> {
     let number = digits(value).parse().ok().filter(|number| (0.0..=1.0).contains(number));
     number.ok_or_else(|| expected("a number from 0 to 1, such as 0.6", value))
 }
 
+/// Also takes yes, no, on and off, in any case.
 pub fn boolean(value: &Value) -> Parsed<bool> {
     match digits(value).to_lowercase().as_str() {
         "true" | "yes" | "on" => Ok(true),
@@ -82,14 +89,17 @@ pub fn boolean(value: &Value) -> Parsed<bool> {
     }
 }
 
+/// One of an enum's variants, by name. The error lists them all.
 pub fn choice<T: FromStr + VariantNames>(value: &Value) -> Parsed<T> {
     digits(value).parse().map_err(|_| expected(&T::VARIANTS.iter().join(" or "), value))
 }
 
+/// A day written as YYYY-MM-DD.
 pub fn date(value: &Value) -> Parsed<Day> {
     crate::model::parse_day(&digits(value)).map_err(|_| expected("a date as YYYY-MM-DD", value))
 }
 
+/// An IANA name, such as `America/Detroit`. A near miss gets a suggestion.
 pub fn timezone(value: &Value) -> Parsed<chrono_tz::Tz> {
     let name = name(value)?;
     name.parse().map_err(|_| {
@@ -98,6 +108,7 @@ pub fn timezone(value: &Value) -> Parsed<chrono_tz::Tz> {
     })
 }
 
+/// An SQL expression. Its columns are checked later, against the table.
 pub fn sql(value: &Value) -> Parsed<Expression> {
     Expression::parse(&text(value)?)
 }

@@ -31,11 +31,13 @@ pub fn documents(path: &Path) -> Result<Vec<Value>> {
     parse(&text).or_invalid(place)
 }
 
+/// Reads a market's file, which must hold exactly one document.
 pub fn single_mapping(path: &Path) -> Result<Map<String, Value>> {
     if !path.exists() {
         let path = path.display();
         return Err(Error::invalid(format!(
-            "{path} does not exist; name a market's file with --config. It needs `oem`, `market` and `catalog` (with `uri` and `warehouse`); `forecourt demo` writes a whole one to copy from"
+            "{path} does not exist; name a market's file with --config. It needs `oem`, `market` and `catalog` \
+             (with `uri` and `warehouse`); `forecourt demo` writes a whole one to copy from"
         )));
     }
     match <[Value; 1]>::try_from(documents(path)?) {

@@ -1,4 +1,5 @@
-//! AWS credentials, region and endpoint: from the properties, or else the SDK's standard chain, which knows a pod's role.
+//! AWS credentials, region and endpoint: from the properties, or else the SDK's standard chain, which knows a pod's
+//! role.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -22,6 +23,7 @@ use crate::model::settings::Properties;
 
 const RENEW_BEFORE_EXPIRY: Duration = Duration::from_secs(120);
 
+/// Where one AWS service is, and the credentials to sign requests to it.
 #[derive(Debug)]
 pub struct Aws {
     pub region: String,
@@ -62,6 +64,7 @@ impl Aws {
         Self { region: region.to_string(), endpoint, provider, current: Mutex::default() }
     }
 
+    /// Cached, and renewed shortly before it expires.
     pub async fn credential(&self) -> Result<AwsCredential> {
         let mut current = self.current.lock().await;
         let fresh = |credentials: &Credentials| {

@@ -27,19 +27,23 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// What the manifest records of the file: its partition, size, row count and bounds.
     pub fn file(&self) -> &DataFile {
         self.listed.data_file()
     }
 
+    /// The file's full location, which is also how position deletes refer to it.
     pub fn path(&self) -> &str {
         self.listed.file_path()
     }
 
+    /// False for a delete file.
     pub fn is_data(&self) -> bool {
         self.listed.content_type() == DataContentType::Data
     }
 }
 
+/// A manifest that has been read, with only its live entries.
 pub struct Opened {
     pub listing: ManifestFile,
     pub metadata: ManifestMetadata,
@@ -91,6 +95,7 @@ pub async fn for_day(
     Ok((open_all(table, relevant).await?, others))
 }
 
+/// Reads the manifests concurrently, and keeps their order.
 pub async fn open_all(table: &Table, manifests: Vec<ManifestFile>) -> Result<Vec<Opened>> {
     stream::iter(manifests).map(|manifest| open(table, manifest)).buffered(CONCURRENT_READS).try_collect().await
 }

@@ -50,6 +50,7 @@ impl Lake {
         self.snapshots_read.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
+    /// `None` if the catalog has no such table.
     pub async fn find(&self, asset: &Asset) -> Result<Option<Arc<Table>>> {
         let loaded = || self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(table) = loaded().get(asset) {
@@ -65,6 +66,7 @@ impl Lake {
         Ok(table.map(|table| loaded().entry(asset.clone()).or_insert(table).clone()))
     }
 
+    /// Like [`Self::find`], but a missing table is an error that lists the tables in its namespace.
     pub async fn table(&self, asset: &Asset) -> Result<Arc<Table>> {
         if let Some(table) = self.find(asset).await? {
             return Ok(table);
@@ -86,6 +88,7 @@ impl Lake {
         Ok(rows.into_iter().collect())
     }
 
+    /// Like [`Self::read`], but returns the tables that can be read beside the problems found.
     #[tracing::instrument(name = "plan", skip_all)]
     pub async fn read_what_can_be(&self, selects: Vec<Select>, day: Day) -> (Vec<Rows>, Vec<Error>) {
         let planned = join_all(selects.into_iter().map(|select| self.rows(select, day))).await;
@@ -94,6 +97,7 @@ impl Lake {
         (rows, problems)
     }
 
+    /// Starts fetching one table's rows for `day`, and records which snapshot they come from.
     pub async fn rows(&self, select: Select, day: Day) -> Result<Rows> {
         let table = self.table(&select.asset).await?;
         let snapshot = table.metadata.current_snapshot_id().map(|id| id.to_string());
@@ -137,7 +141,8 @@ fn mismatched_ids(tables: &[Rows]) -> Vec<Error> {
             let (first, name, expected) = uses.first()?;
             let (other, other_name, found) = uses.iter().find(|(.., found)| found != expected)?;
             Some(Error::invalid(format!(
-                "{name} is {expected} in {}, but {other_name} is {found} in {}; give them one type, with a CAST under tables.{}.columns",
+                "{name} is {expected} in {}, but {other_name} is {found} in {}; \
+                 give them one type, with a CAST under tables.{}.columns",
                 first.table, other.table, other.select.asset
             )))
         })

@@ -28,20 +28,24 @@ impl DayColumn {
                 Ok(Some(Self { is_text: *kind == PrimitiveType::String, field }))
             }
             _ => Err(Error::invalid(format!(
-                "the partition column `{name}` is {}, not a date or an ISO date string; set tables.{}.partition_column to one that is",
+                "the partition column `{name}` is {}, not a date or an ISO date string; \
+                 set tables.{}.partition_column to one that is",
                 field.field_type, table.asset
             ))),
         }
     }
 
+    /// For a column known to be a date, as in a table that we create.
     pub fn date(field: NestedFieldRef) -> Self {
         Self { field, is_text: false }
     }
 
+    /// `day` in the column's type, to compare with Iceberg's bounds and partition values.
     pub fn datum(&self, day: Day) -> Datum {
         if self.is_text { Datum::string(day) } else { Datum::date(Date32Type::from_naive_date(day)) }
     }
 
+    /// `day` in the column's type, as an Arrow array of one row.
     pub fn array(&self, day: Day) -> ArrayRef {
         match self.is_text {
             true => std::sync::Arc::new(StringArray::from(vec![day.to_string()])),
@@ -70,6 +74,7 @@ impl DayColumn {
         spec.fields().iter().position(|field| field.source_id == self.field.id && exact(field.transform))
     }
 
+    /// False only when the manifest's partition summary rules `day` out.
     pub fn manifest_may_hold(&self, day: Day, manifest: &ManifestFile, spec: &PartitionSpec) -> bool {
         self.partition_values(day, spec).all(|(index, value)| {
             let [lower, upper] = summary_bounds(manifest, index, value.data_type());
@@ -84,7 +89,7 @@ impl DayColumn {
         day_of(lower.filter(|lower| Some(lower) == upper.as_ref())?.literal())
     }
 
-    pub fn partition_may_hold(&self, day: Day, file: &DataFile, spec: &PartitionSpec) -> bool {
+    fn partition_may_hold(&self, day: Day, file: &DataFile, spec: &PartitionSpec) -> bool {
         self.partition_values(day, spec).all(|(index, value)| partition_value(file, index) == Some(value.literal()))
     }
 
@@ -93,6 +98,7 @@ impl DayColumn {
         day_of(partition_value(file, self.exact_field(spec)?)?)
     }
 
+    /// False only when the file's partition or its column bounds rule `day` out.
     pub fn file_may_hold(&self, day: Day, file: &DataFile, spec: &PartitionSpec) -> bool {
         let id = &self.field.id;
         self.partition_may_hold(day, file, spec)

@@ -18,6 +18,7 @@ use super::aws::Aws;
 use crate::error::{Context, Error, Result, with_causes};
 use crate::model::settings::Properties;
 
+/// Reads and writes files by their Iceberg location, with one client for each S3 bucket.
 pub struct Storage {
     pub properties: Properties,
     buckets: Mutex<HashMap<String, AmazonS3>>,
@@ -29,10 +30,12 @@ enum Place {
 }
 
 impl Storage {
+    /// Connects to nothing yet: a bucket's client is made on first use.
     pub fn new(properties: Properties) -> Arc<Self> {
         Arc::new(Self { properties, buckets: Mutex::default() })
     }
 
+    /// The whole file, in memory.
     pub async fn read(&self, location: &str) -> Result<Bytes> {
         match self.place(location).await? {
             Place::Disk(path) => spawn_blocking(|| fs::read(path)).await?.map(Bytes::from).map_err(disk_error),
@@ -41,6 +44,7 @@ impl Storage {
         .map_err(|error| error.at(format!("cannot read {location}")))
     }
 
+    /// One buffer for each range, in order. A range that runs past the file's end may come back short.
     pub async fn read_ranges(&self, location: &str, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
         match self.place(location).await? {
             Place::Disk(path) => spawn_blocking(move || read_ranges(&path, &ranges)).await?.map_err(disk_error),

@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::model::settings::TableSettings;
 use crate::model::{Asset, words};
 
+/// An asset's Iceberg table and its settings. Later commits do not show in it.
 pub struct Table {
     pub(super) asset: Asset,
     pub(super) settings: TableSettings,
@@ -20,14 +21,17 @@ pub struct Table {
 }
 
 impl Table {
+    /// Joins what the catalog returned to the asset that it was loaded for.
     pub(super) fn new(asset: Asset, settings: TableSettings, stored: Stored) -> Self {
         Self { asset, settings, metadata: stored.metadata, metadata_location: stored.location, storage: stored.storage }
     }
 
+    /// The `namespace.table` that the catalog knows it by.
     pub fn name(&self) -> &str {
         &self.settings.identifier
     }
 
+    /// One of the Iceberg table's own properties, such as `write.data.path`.
     pub fn property(&self, key: &str) -> Option<&str> {
         self.metadata.properties().get(key).map(String::as_str)
     }
@@ -54,6 +58,7 @@ impl Table {
         })
     }
 
+    /// A partition spec, current or old. Fails if it has a field name that would be misread.
     pub(super) fn spec(&self, id: i32) -> Result<&PartitionSpecRef> {
         let spec = self
             .metadata
@@ -65,7 +70,8 @@ impl Table {
         };
         match spec.fields().iter().find(|field| !is_avro(&field.name)) {
             Some(field) => Err(Error::invalid(format!(
-                "the partition field `{}` is not supported; give it a name of letters, digits and `_`, and rewrite the table's files",
+                "the partition field `{}` is not supported; \
+                 give it a name of letters, digits and `_`, and rewrite the table's files",
                 field.name
             ))),
             None => Ok(spec),

@@ -27,6 +27,7 @@ const PASSING: [&str; 3] = ["ThrottlingException", "OperationTimeoutException", 
 const KEPT: [&str; 8] =
     ["Name", "Description", "Owner", "Retention", "StorageDescriptor", "PartitionKeys", "TableType", "Parameters"];
 
+/// A catalog that keeps the location of each table's metadata in the Glue table's parameters.
 pub struct Glue {
     client: Client,
     aws: OnceCell<Aws>,
@@ -34,6 +35,7 @@ pub struct Glue {
 }
 
 impl Glue {
+    /// Sends nothing yet: the region and credentials are resolved on first use.
     pub fn new(storage: Arc<Storage>) -> Result<Self> {
         Ok(Self { client: http::client(&storage.properties)?, aws: OnceCell::new(), storage })
     }
@@ -111,7 +113,10 @@ impl Catalog for Glue {
             "Name": table.name,
             "TableType": "EXTERNAL_TABLE",
             "Parameters": {"table_type": "ICEBERG", "metadata_location": location},
-            "StorageDescriptor": {"Columns": columns, "Location": location.rsplit_once("/metadata/").map(|(folder, _)| folder)},
+            "StorageDescriptor": {
+                "Columns": columns,
+                "Location": location.rsplit_once("/metadata/").map(|(folder, _)| folder),
+            },
         });
         self.call("CreateTable", json!({"DatabaseName": name, "TableInput": input}), EXISTS).await.map(drop)
     }
@@ -128,7 +133,12 @@ impl Catalog for Glue {
         input["Parameters"]["previous_metadata_location"] = base.metadata_location.clone().into();
         let skip_archive = self.storage.properties.get("glue.skip-archive").is_none()
             || self.storage.properties.is_on("glue.skip-archive");
-        let body = json!({"DatabaseName": table.namespace.to_string(), "TableInput": input, "VersionId": entry["VersionId"], "SkipArchive": skip_archive});
+        let body = json!({
+            "DatabaseName": table.namespace.to_string(),
+            "TableInput": input,
+            "VersionId": entry["VersionId"],
+            "SkipArchive": skip_archive,
+        });
         Ok(self.call("UpdateTable", body, CONFLICT).await?.map_or(Swap::Conflict, |_| Swap::Done))
     }
 }

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::error::{Context, Error, Result, with_causes};
 use crate::model::settings::Properties;
 
+/// A client with timeouts, which also trusts the authorities in `ssl.cabundle`.
 pub fn client(properties: &Properties) -> Result<Client> {
     let mut builder = Client::builder()
         .user_agent(concat!("forecourt/", env!("CARGO_PKG_VERSION")))
@@ -23,12 +24,14 @@ pub fn client(properties: &Properties) -> Result<Client> {
     builder.build().map_err(|error| Error::fault(with_causes(&error)))
 }
 
+/// A response that has been read to its end, whatever its status.
 pub struct Answer {
     pub status: StatusCode,
     pub body: Bytes,
 }
 
 impl Answer {
+    /// A body that does not parse is blamed on `catalog.uri`, which may point at some other server.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_slice(&self.body)
             .or_invalid("the catalog's answer is not what was expected; check catalog.uri")
@@ -51,6 +54,7 @@ impl Answer {
     }
 }
 
+/// Tries once. An error status is still an [`Answer`], for the caller to judge.
 pub async fn send(request: RequestBuilder) -> Result<Answer> {
     let exchange = async {
         let response = request.send().await?;

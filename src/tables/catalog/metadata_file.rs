@@ -16,6 +16,7 @@ const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// Types of format 3 that iceberg-rust cannot parse, even in a column that nobody reads.
 const UNSUPPORTED_TYPES: [&str; 3] = ["unknown", "geometry", "geography"];
 
+/// Loads a table from its metadata file, which may be gzipped.
 pub async fn read(storage: &Arc<Storage>, location: String) -> Result<Stored> {
     let json = read_json(storage, &location).await?;
     let metadata = tokio::task::spawn_blocking(move || parse(&json)).await?.map_err(|error| error.at(&location))?;

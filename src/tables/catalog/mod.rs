@@ -21,12 +21,14 @@ use super::storage::Storage;
 use crate::error::{Context, Error, Result};
 use crate::model::settings::{CatalogSettings, CatalogType};
 
+/// A table's current metadata, where that file is, and the storage that can reach the table's files.
 pub struct Stored {
     pub metadata: TableMetadata,
     pub location: String,
     pub storage: Arc<Storage>,
 }
 
+/// How an attempt to commit ended, when the catalog gave a clear answer.
 #[derive(PartialEq, Eq)]
 pub enum Swap {
     Done,
@@ -34,10 +36,13 @@ pub enum Swap {
     Conflict,
 }
 
+/// What reading and writing need from a catalog, whether it is SQL, REST or Glue.
 #[async_trait]
 pub trait Catalog: Send + Sync {
+    /// The table's current metadata. `None` if there is no such table.
     async fn load(&self, table: &TableIdent) -> Result<Option<Stored>>;
 
+    /// Table names, to show when one is not found. A missing namespace has none.
     async fn list(&self, namespace: &NamespaceIdent) -> Result<Vec<String>>;
 
     /// Creates the namespace too. Losing a race to create either is success.
@@ -47,6 +52,7 @@ pub trait Catalog: Send + Sync {
     async fn swap(&self, table: &TableIdent, base: &Table, change: &TableMetadataBuildResult) -> Result<Swap>;
 }
 
+/// Picks the client for the configured type, without connecting.
 pub fn open(settings: &CatalogSettings) -> Result<Box<dyn Catalog>> {
     let storage = Storage::new(settings.properties.clone());
     Ok(match settings.r#type {
@@ -56,15 +62,16 @@ pub fn open(settings: &CatalogSettings) -> Result<Box<dyn Catalog>> {
     })
 }
 
+/// Splits `namespace.table` at its dots. A namespace may have several levels.
 pub fn identifier(name: &str) -> Result<TableIdent> {
     TableIdent::from_strs(name.split('.')).or_invalid(name)
 }
 
 /// About five seconds of tries. Longer outages are for the scheduler to wait out.
-pub fn patience() -> ExponentialBuilder {
+pub fn backoff() -> ExponentialBuilder {
     ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_times(5).with_jitter()
 }
 
 async fn retrying<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() -> F) -> Result<T> {
-    attempt.retry(patience().with_total_delay(Some(Duration::from_secs(6)))).when(Error::is_transient).await
+    attempt.retry(backoff().with_total_delay(Some(Duration::from_secs(6)))).when(Error::is_transient).await
 }

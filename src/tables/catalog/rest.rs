@@ -37,6 +37,7 @@ struct StorageCredential {
     config: Config,
 }
 
+/// A client that renews its OAuth token, and uses the storage credentials that the server hands out.
 pub struct Rest {
     client: Client,
     /// With the user's properties.
@@ -47,6 +48,7 @@ pub struct Rest {
 }
 
 impl Rest {
+    /// Sends nothing yet: the server's configuration is fetched on first use.
     pub fn new(storage: Arc<Storage>) -> Result<Self> {
         let token = storage.properties.get("token").map(|token| Secret::new(token.to_owned()));
         Ok(Self {

@@ -34,15 +34,19 @@ const SCHEMA: &str = "
 const LOAD: &str =
     "SELECT metadata_location FROM iceberg_tables WHERE catalog_name = $1 AND table_namespace = $2 AND table_name = $3";
 const LIST: &str = "SELECT table_name FROM iceberg_tables WHERE catalog_name = $1 AND table_namespace = $2";
-const NAMESPACE_LOCATION: &str = "SELECT property_value FROM iceberg_namespace_properties WHERE catalog_name = $1 AND namespace = $2 AND property_key = 'location'";
-const ADD_NAMESPACE: &str = "INSERT INTO iceberg_namespace_properties (catalog_name, namespace, property_key, property_value) \
+const NAMESPACE_LOCATION: &str = "SELECT property_value FROM iceberg_namespace_properties \
+    WHERE catalog_name = $1 AND namespace = $2 AND property_key = 'location'";
+const ADD_NAMESPACE: &str = "INSERT INTO iceberg_namespace_properties \
+    (catalog_name, namespace, property_key, property_value) \
     VALUES ($1, $2, 'exists', 'true') ON CONFLICT DO NOTHING";
 /// `iceberg_type` stays null, which every client reads as a table: older catalogs lack the column.
 const ADD_TABLE: &str = "INSERT INTO iceberg_tables (catalog_name, table_namespace, table_name, metadata_location) \
     VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
 const SWAP: &str = "UPDATE iceberg_tables SET metadata_location = $4, previous_metadata_location = $5 \
-    WHERE catalog_name = $1 AND table_namespace = $2 AND table_name = $3 AND metadata_location = $5 RETURNING table_name";
+    WHERE catalog_name = $1 AND table_namespace = $2 AND table_name = $3 AND metadata_location = $5 \
+    RETURNING table_name";
 
+/// A catalog in a database, on one connection that is reopened after a failure.
 pub struct Sql {
     name: String,
     url: Secret,
@@ -53,6 +57,7 @@ pub struct Sql {
 }
 
 impl Sql {
+    /// Connects on first use, but fails at once if a SQLite file is missing.
     pub fn new(name: &str, storage: Arc<Storage>) -> Result<Self> {
         sqlx::any::install_default_drivers();
         let uri = storage.properties.get("uri").unwrap_or_default();
@@ -62,7 +67,8 @@ impl Sql {
             let path = rest.strip_prefix('/').unwrap_or(rest).split('?').next().unwrap_or_default();
             if !Path::new(path).is_file() {
                 return Err(Error::invalid(format!(
-                    "catalog.uri: there is no SQLite catalog at {path}; an absolute path takes four slashes, as in sqlite:////data/catalog.db"
+                    "catalog.uri: there is no SQLite catalog at {path}; \
+                     an absolute path takes four slashes, as in sqlite:////data/catalog.db"
                 )));
             }
             sqlite_url(Path::new(path), "rw")?
@@ -100,7 +106,7 @@ impl Sql {
             .map_err(|error| classify(error).at(format!("catalog {}", self.shown)))
     }
 
-    async fn query_patiently(&self, sql: &'static str, values: &[&str]) -> Result<Vec<String>> {
+    async fn query_with_retries(&self, sql: &'static str, values: &[&str]) -> Result<Vec<String>> {
         retrying(|| self.query(sql, values)).await
     }
 }
@@ -108,14 +114,14 @@ impl Sql {
 #[async_trait]
 impl Catalog for Sql {
     async fn load(&self, table: &TableIdent) -> Result<Option<Stored>> {
-        match self.query_patiently(LOAD, &[&table.namespace.to_string(), &table.name]).await?.pop() {
+        match self.query_with_retries(LOAD, &[&table.namespace.to_string(), &table.name]).await?.pop() {
             Some(location) => metadata_file::read(&self.storage, location).await.map(Some),
             None => Ok(None),
         }
     }
 
     async fn list(&self, namespace: &NamespaceIdent) -> Result<Vec<String>> {
-        self.query_patiently(LIST, &[&namespace.to_string()]).await
+        self.query_with_retries(LIST, &[&namespace.to_string()]).await
     }
 
     async fn create(&self, table: &TableIdent, creation: TableCreation) -> Result<()> {

@@ -32,6 +32,7 @@ use crate::tables::partition::DayColumn;
 const BATCH_VALUES: i64 = 256 * 1024;
 const BATCH_ROWS: Range<i64> = 1024..64 * 1024;
 
+/// A column of the table to decode.
 #[derive(Clone)]
 pub struct Wanted {
     pub field: NestedFieldRef,
@@ -40,17 +41,20 @@ pub struct Wanted {
 }
 
 impl Wanted {
+    /// The column as ordinary values, never as a dictionary.
     pub fn plain(field: &NestedFieldRef) -> Self {
         Self { field: field.clone(), dictionary: false }
     }
 }
 
+/// Which rows a scan returns, by their day. `OtherDays` is for rewriting a file that spans days.
 pub enum Keep {
     All,
     Day(DayColumn, Day),
     OtherDays(DayColumn, Day),
 }
 
+/// What all the files of one read share: the columns, the days and the deletes.
 pub struct Scan {
     pub table: Arc<Table>,
     pub wanted: Vec<Wanted>,
@@ -58,6 +62,7 @@ pub struct Scan {
     pub deletes: Deletes,
 }
 
+/// A scan applied to one Parquet file whose footer has been read.
 pub struct FileScan {
     pub scan: Arc<Scan>,
     pub entry: Entry,
@@ -72,6 +77,7 @@ pub struct FileScan {
 }
 
 impl FileScan {
+    /// Finds each column in the file and checks its type. `tail` is what was fetched with the footer.
     pub fn new(scan: Arc<Scan>, entry: Entry, footer: ParquetMetaData, tail: Pieces) -> Result<Self> {
         let place = entry.path().to_owned();
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
@@ -133,6 +139,7 @@ impl FileScan {
         (0..groups.len()).filter(|&group| groups[group].num_rows() > 0).filter(may_hold).collect()
     }
 
+    /// The parts of the file that must be fetched to decode a row group.
     pub fn byte_ranges(&self, group: usize) -> Result<Vec<Range<u64>>> {
         let range = |chunk: &ColumnChunkMetaData| {
             let start = u64::try_from(chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset())).ok()?;
@@ -146,6 +153,7 @@ impl FileScan {
             .ok_or_else(|| corrupt(self.entry.path(), "its footer points outside it"))
     }
 
+    /// Does no work until the chunk is iterated. `bytes` must cover [`Self::byte_ranges`].
     pub fn decode(self: Arc<Self>, group: usize, bytes: Pieces) -> Chunk {
         let groups = self.footer.metadata().row_groups();
         let mut row: u64 = groups[..group].iter().map(|group| group.num_rows().cast_unsigned()).sum();

@@ -32,6 +32,7 @@ const VECTOR_MAGIC: [u8; 4] = [0xD1, 0xD3, 0x39, 0x64];
 /// A partition spec's id and a partition. `None` is the whole table.
 type Scope = Option<(i32, Struct)>;
 
+/// The deletes that can apply to a scan's files, held in memory.
 #[derive(Default)]
 pub struct Deletes {
     positions: HashMap<String, RoaringTreemap>,
@@ -86,6 +87,7 @@ impl Deletes {
         Ok(loaded)
     }
 
+    /// Leaves out equality deletes that are for another partition, or are no newer than the file.
     pub fn for_file(&self, entry: &Entry) -> FileDeletes {
         let equalities =
             [None, scope(entry)].into_iter().dedup().filter_map(|scope| self.equalities.get(&scope)).flatten();
@@ -96,12 +98,14 @@ impl Deletes {
         }
     }
 
+    /// Whether any of the file's rows may have been deleted.
     pub fn touch(&self, entry: &Entry) -> bool {
         let deletes = self.for_file(entry);
         deletes.positions.is_some() || !deletes.equalities.is_empty()
     }
 }
 
+/// The deletes that can apply to one data file.
 pub struct FileDeletes {
     positions: Option<RoaringTreemap>,
     equalities: Vec<Arc<Equality>>,

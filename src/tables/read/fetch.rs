@@ -98,6 +98,7 @@ async fn footer(storage: &Storage, entry: &Entry) -> Result<(ParquetMetaData, Pi
     }
 }
 
+/// The error for a damaged data or delete file, with what to do about it.
 pub fn corrupt(path: &str, cause: impl std::fmt::Display) -> Error {
     Error::invalid(format!("{path} is corrupt ({cause}); restore it, or load the partition again"))
 }
@@ -108,7 +109,7 @@ pub struct Pieces(Vec<(u64, Bytes)>);
 
 impl Pieces {
     /// These pieces, and whichever of `ranges` they lack.
-    pub async fn with_ranges(&self, storage: &Storage, path: &str, mut ranges: Vec<Range<u64>>) -> Result<Self> {
+    async fn with_ranges(&self, storage: &Storage, path: &str, mut ranges: Vec<Range<u64>>) -> Result<Self> {
         ranges.retain(|range| self.find(range.start, (range.end - range.start) as usize).is_err());
         let fetched = if ranges.is_empty() { Vec::new() } else { storage.read_ranges(path, ranges.clone()).await? };
         if ranges.iter().zip(&fetched).any(|(range, bytes)| bytes.len() as u64 != range.end - range.start) {

@@ -26,6 +26,7 @@ use super::partition::DayColumn;
 use crate::error::Result;
 use crate::model::{Chunk, Day, Rows, Select, Warnings, parse_day};
 
+/// Plans the read of `day` and starts fetching. Batches are decoded as the caller takes them.
 pub async fn rows(
     table: Arc<Table>,
     select: Select,

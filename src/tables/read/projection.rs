@@ -15,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::model::{Column, ColumnKind, Expression, Select, frame};
 use crate::tables::Table;
 
+/// Which of a table's columns to read, and how to make the selected columns from them.
 pub struct Projection {
     /// The table's columns to read.
     pub wanted: Vec<Wanted>,
@@ -31,6 +32,7 @@ enum Origin {
 }
 
 impl Projection {
+    /// Checks every selected column's name and type before any data is read, and reports all the problems.
     pub fn new(table: &Table, select: &Select) -> Result<Self> {
         let mut projection =
             Self { wanted: Vec::new(), schema: Schema::empty().into(), outputs: Vec::new(), as_frame: select.as_frame };
@@ -79,6 +81,7 @@ impl Projection {
         Ok(Field::new(&column.name, data_type, true))
     }
 
+    /// Turns a batch of the `wanted` columns into a batch of the selected ones.
     pub fn apply(&self, read: &RecordBatch) -> Result<RecordBatch> {
         let output = |(column, origin): &(Column, Origin)| -> Result<_> {
             let array = match origin {

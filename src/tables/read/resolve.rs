@@ -16,6 +16,7 @@ use crate::tables::manifests::Entry;
 
 const NAME_MAPPING: &str = "schema.name-mapping.default";
 
+/// Where a column's values come from, for one data file.
 pub enum Source {
     /// The position of a top-level column of the file.
     Stored(usize),
@@ -72,7 +73,8 @@ pub fn source(field: &NestedField, positions: &HashMap<i32, usize>, entry: &Entr
     Ok(Source::Constant(arrow::compute::cast(&array, &data_type)?))
 }
 
-/// Whether a cast reads the file's type as the table's faithfully. It would parse text, and match a struct's fields by position.
+/// Whether a cast reads the file's type as the table's faithfully.
+/// It would parse text, and match a struct's fields by position.
 pub fn readable_as(stored: &DataType, wanted: &DataType) -> bool {
     use DataType::*;
     match (stored, wanted) {

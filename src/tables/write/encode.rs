@@ -75,6 +75,7 @@ pub fn survivors(table: &Table, original: &manifests::Entry, batches: &[RecordBa
     any.then(|| close(writer, original.spec.spec_id(), original.file().partition().clone())).transpose()
 }
 
+/// Stores the files under new names. No reader sees them until a commit lists them.
 pub async fn upload(table: &Table, files: Vec<Encoded>) -> Result<Vec<DataFile>> {
     let default = format!("{}/data", table.metadata.location().trim_end_matches('/'));
     let folder = table.property("write.data.path").unwrap_or(&default).trim_end_matches('/');

@@ -17,6 +17,7 @@ use crate::model::settings::TableSettings;
 use crate::tables::Table;
 use crate::tables::partition::DayColumn;
 
+/// The schema and partitioning that new files must have, and which of the columns we fill.
 pub struct Layout {
     pub schema: SchemaRef,
     pub spec: PartitionSpecRef,
@@ -27,6 +28,7 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// Fits our columns to an existing table, or says why it cannot take them.
     pub fn of(table: &Table, ours: &Schema) -> Result<Self> {
         let day_column = DayColumn::of(table)?;
         let keeps_days = !table.metadata.default_partition_spec().is_unpartitioned()
@@ -43,7 +45,8 @@ impl Layout {
             // Whole counts fit an integer column, and `arrange` refuses the ones that are not whole.
             if !(ours.equals_datatype(theirs) || ours.is_numeric() && theirs.is_numeric()) {
                 return Err(Error::invalid(format!(
-                    "column `{}` has the type {}, which cannot hold {ours} values; write to another table with tables.{}.identifier",
+                    "column `{}` has the type {}, which cannot hold {ours} values; \
+                     write to another table with tables.{}.identifier",
                     field.name, field.field_type, table.asset
                 )));
             }
@@ -68,6 +71,7 @@ impl Layout {
         })
     }
 
+    /// Our columns under their mapped names, after a date column to partition by, if one is configured.
     pub fn for_new_table(settings: &TableSettings, ours: &Schema) -> Result<Self> {
         let day =
             settings.partition_column.iter().map(|name| Ok(arrow::datatypes::Field::new(name, DataType::Date32, true)));
@@ -90,6 +94,7 @@ impl Layout {
         })
     }
 
+    /// What a catalog needs to create a table with this layout.
     pub fn creation(&self, name: &str, properties: HashMap<String, String>) -> TableCreation {
         let spec = self.spec.as_ref().clone().into_unbound();
         TableCreation::builder()

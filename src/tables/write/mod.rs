@@ -34,6 +34,7 @@ pub struct Target<'a> {
 }
 
 impl Lake {
+    /// Checks that the asset's table can take `schema` from this deployment, and writes nothing.
     pub async fn target(&self, asset: &Asset, schema: Schema) -> Result<Target<'_>> {
         let layout = match self.find(asset).await? {
             Some(table) => self
@@ -49,8 +50,8 @@ impl Lake {
         let ours = self.settings.deployment;
         if let Some(owner) = table.property(DEPLOYMENT_PROPERTY).filter(|owner| *owner != ours.to_string()) {
             return Err(Error::refused(format!(
-                "it belongs to the {owner} deployment, and this is {ours}; give a branch its own table with tables.{}.identifier, \
-                 or correct `deployment`",
+                "it belongs to the {owner} deployment, and this is {ours}; \
+                 give a branch its own table with tables.{}.identifier, or correct `deployment`",
                 table.asset
             )));
         }
@@ -93,6 +94,7 @@ impl Target<'_> {
         self.commit(stage).await.map(|()| snapshot_id)
     }
 
+    /// Commits one table property, and creates the table first if it is missing.
     pub async fn set_property(&self, key: &str, value: &str) -> Result<()> {
         self.existing_or_created().await?;
         let stage = async |table: &Arc<Table>| {
@@ -113,7 +115,7 @@ impl Target<'_> {
         let name = self.lake.settings.table(&self.asset).identifier;
         let identifier = catalog::identifier(&name)?;
         let create = || self.lake.catalog.create(&identifier, self.layout.creation(&identifier.name, self.stamp()));
-        let created = create.retry(catalog::patience()).when(Error::is_transient).await;
+        let created = create.retry(catalog::backoff()).when(Error::is_transient).await;
         // Catalogs report a lost race in many ways, so what counts is whether the table is there now.
         match self.lake.find(&self.asset).await? {
             Some(table) => self.lake.check_writable(&table).map_err(|error| error.at(&table)).map(|()| table),
@@ -147,7 +149,7 @@ impl Target<'_> {
                 .with_jitter(),
         );
         let outcome = loop {
-            match (attempt.retry(catalog::patience()).when(Error::is_transient).await, pauses.next()) {
+            match (attempt.retry(catalog::backoff()).when(Error::is_transient).await, pauses.next()) {
                 (Ok(Swap::Conflict), Some(pause)) => tokio::time::sleep(pause).await,
                 (Ok(Swap::Conflict), None) => {
                     break Err(Error::transient("other commits kept winning a conflict; run again"));

@@ -28,6 +28,7 @@ const TOTALS: [[&str; 3]; 6] = [
     ["total-equality-deletes", "added-equality-deletes", "removed-equality-deletes"],
 ];
 
+/// Writes the manifests in which `files` replace the rows of `day`, and returns the change, uncommitted.
 pub async fn overwrite(
     table: &Arc<Table>,
     day: Day,
