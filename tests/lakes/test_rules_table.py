@@ -153,5 +153,5 @@ def test_a_table_that_cannot_hold_the_rules_is_left_alone(market, rows, word):
 def test_writing_format_3_is_refused(market):
     store(market, RULES, THREE_DAYS)
     Handmade(market, RULES, version=3).commit()
-    market.run("dealer-rules").expect(2, "format", "3")
+    market.run("dealer-rules").expect(2, "writing format version 3 is not supported", "version 2 table")
     assert len(market.rules()) == 3
