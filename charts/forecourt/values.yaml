@@ -1,6 +1,16 @@
-# The market's forecourt.yaml as it is, with its components inline. This is the only value that must be set.
+# The market's forecourt.yaml, and the only value that must be set: --set-file config=forecourt.yaml, or a mapping here.
 # It is stored in a ConfigMap, so write secrets as "{{ env.NAME }}" and supply them through pod.env.
-config: {}
+config:
+
+# Before an install or upgrade changes anything, a Job runs `forecourt validate --offline` on `config`.
+validation:
+  enabled: true
+  resources:
+    requests:
+      cpu: 100m
+      memory: 256Mi
+    limits:
+      memory: 256Mi
 
 image:
   repository: forecourt
@@ -56,6 +66,8 @@ downstream: []
 report:
   enabled: false
   days: 30
+  # After this long, the run ends without its report.
+  timeoutSeconds: 900
 
 # Single steps, started with `forecourt submit` or `kubectl create job --from`.
 jobs:

@@ -45,8 +45,12 @@ def helm_template(values: Object | str, name: str = "acme", namespace: str = "de
 
 @dataclass
 class Release:
-    text: str
     objects: list[Object]
+    hooks: list[Object]
+
+    @property
+    def text(self) -> str:
+        return yaml.dump_all(self.objects, Dumper=yaml.CSafeDumper)
 
     def all(self, kind: str) -> list[Object]:
         return [item for item in self.objects if item["kind"] == kind]
@@ -78,22 +82,21 @@ class Release:
         return self.jobs[step]["template"]
 
     def argo_pod(self, step: str) -> Object:
-        """The pod that Argo builds from a template: its own two containers, the template's, and then the patch."""
+        """A container template's fields and its patch, in the shape of `job_pod`."""
         template = self.templates[step]
-        fields = ("serviceAccountName", "securityContext", "volumes", "nodeSelector", "tolerations", "affinity")
-        spec = {key: template[key] for key in (*fields, "priorityClassName") if key in template}
-        spec["initContainers"] = [{"name": "init", "image": "argoexec"}]
-        spec["containers"] = [{"name": "wait", "image": "argoexec"}, template["container"] | {"name": "main"}]
-        patch = yaml.safe_load(template["podSpecPatch"])
-        for kind in ("initContainers", "containers"):
-            for container in patch.pop(kind, []):
-                named(spec[kind])[container["name"]].update(container)
-        return {"metadata": template["metadata"], "spec": spec | patch | {"restartPolicy": "Never"}}
+        spec = template | yaml.safe_load(template["podSpecPatch"]) | {"containers": [template["container"]]}
+        return {"metadata": template["metadata"], "spec": spec}
+
+
+def parse(text: str) -> Release:
+    documents = [item for item in yaml.load_all(text, yaml.CSafeLoader) if item]
+    objects = [item for document in documents for item in document.get("items", [document])]
+    hooks = [item for item in objects if "helm.sh/hook" in item["metadata"].get("annotations", {})]
+    return Release([item for item in objects if item not in hooks], hooks)
 
 
 def render(values: Object, name: str = "acme", namespace: str = "default") -> Release:
-    text = helm_template(values, name, namespace).expect(0).stdout
-    return Release(text, [item for item in yaml.load_all(text, yaml.CSafeLoader) if item])
+    return parse(helm_template(values, name, namespace).expect(0).stdout)
 
 
 def main(pod: Object) -> Object:

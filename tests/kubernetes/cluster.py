@@ -1,8 +1,6 @@
-"""A real control plane on loopback: etcd, the API server and the Job controller. It has no scheduler and no kubelet."""
+"""A client for a test's cluster, and a control plane on loopback that needs no root and runs no pods."""
 
-import gzip
 import json
-import os
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -18,11 +16,23 @@ from support.process import HANG_SECONDS, free_port, listening, serve, wait_unti
 from support.tools import tool
 
 from .chart import CHART, Object, Release, call, render
-from .node import write_kubeconfig
 
 ADMIN, ON_CALL = "admin-token", "on-call-token"
 ARGO, BATCH, RBAC = "argoproj.io/v1alpha1", "batch/v1", "rbac.authorization.k8s.io/v1"
 ARGO_KINDS = ("Workflow", "WorkflowTemplate", "CronWorkflow")
+
+
+def write_kubeconfig(path: Path, server: str, token: str = "none", namespace: str = "default") -> Path:
+    config = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "test",
+        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test", "namespace": namespace}}],
+        "clusters": [{"name": "test", "cluster": {"server": server, "insecure-skip-tls-verify": True}}],
+        "users": [{"name": "test", "user": {"token": token}}],
+    }
+    path.write_text(yaml.safe_dump(config))
+    return path
 
 
 @dataclass
@@ -32,7 +42,7 @@ class Cluster:
 
     def request(self, method: str, path: str, body: Any = None, content_type: str = "application/json") -> Any:
         headers = {"Authorization": f"Bearer {ADMIN}", "Content-Type": content_type}
-        data = body if body is None or isinstance(body, bytes) else json.dumps(body)
+        data = None if body is None else json.dumps(body)
         authority = str(self.folder / "ca.pem")
         return requests.request(
             method, self.url + path, data=data, headers=headers, verify=authority, timeout=HANG_SECONDS
@@ -49,7 +59,7 @@ class Cluster:
     def install_argo_crds(self) -> None:
         crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
         for kind in ARGO_KINDS:
-            self.api("POST", crds, argo_crd(kind), "application/yaml")
+            self.api("POST", crds, lax_crd(kind))
         wait_until(lambda: all(f'"{k}"' in self.request("GET", f"/apis/{ARGO}").text for k in ARGO_KINDS), "the CRDs")
 
     def namespace(self) -> "Namespace":
@@ -80,8 +90,9 @@ class Namespace:
         return call(program, *args, stdin=stdin, env=env).expect(0)
 
     def install(self, release: str, values: Object) -> Result:
-        """Installs, or upgrades."""
-        return self.run("helm", "upgrade", "--install", release, CHART, "--values=-", stdin=json.dumps(values))
+        """Installs, or upgrades, without the pod that validates `config`, which needs a node."""
+        flags = ["--install", "--no-hooks", "--values=-"]
+        return self.run("helm", "upgrade", release, CHART, *flags, stdin=json.dumps(values))
 
     def deploy(self, values: Object, name: str = "acme") -> Release:
         """Creates what a Job needs, which is quicker than `install`, and waits for its roles to take effect."""
@@ -110,11 +121,9 @@ class Namespace:
         ]
 
 
-def argo_crd(kind: str) -> bytes:
-    """Argo's own from the folder in ARGO_CRDS, and otherwise one that accepts any fields."""
+def lax_crd(kind: str) -> Object:
+    """Accepts any fields. tests/cluster has Argo's own."""
     plural = f"{kind.lower()}s"
-    if folder := os.environ.get("ARGO_CRDS"):
-        return gzip.decompress((Path(folder) / f"argo-crd-{plural}.yaml.gz").read_bytes())
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     spec = {
         "group": "argoproj.io",
@@ -122,7 +131,7 @@ def argo_crd(kind: str) -> bytes:
         "scope": "Namespaced",
         "versions": [{"name": "v1alpha1", "served": True, "storage": True, "schema": schema}],
     }
-    return yaml.safe_dump({"metadata": {"name": f"{plural}.argoproj.io"}, "spec": spec}).encode()
+    return {"metadata": {"name": f"{plural}.argoproj.io"}, "spec": spec}
 
 
 @contextmanager

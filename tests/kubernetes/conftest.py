@@ -1,7 +1,6 @@
 import pytest
 from kubernetes.chart import example
 from kubernetes.cluster import control_plane
-from support.mongo import mongod
 
 
 @pytest.fixture
@@ -13,10 +12,4 @@ def values():
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     with control_plane(tmp_path_factory.mktemp("cluster")) as started:
-        yield started
-
-
-@pytest.fixture(scope="module")
-def mongo(tmp_path_factory):
-    with mongod(tmp_path_factory.mktemp("mongo")) as started:
         yield started

@@ -2,10 +2,10 @@
 
 import copy
 import json
+import re
 
 import pytest
 import yaml
-from kubernetes.argo import retries
 from kubernetes.chart import attributes, example, helm_template, main, named, render
 
 STEPS = ["coverage-check", "dealer-rules", "mongo-sync"]
@@ -61,6 +61,24 @@ def test_a_downstream_steps_own_condition_cannot_get_round_the_check():
     own = {"name": "alert", "depends": "dealer-rules.Failed || mongo-sync.Failed", "templateRef": {"name": "a"}}
     depends = render(example("toyota-ca") | {"downstream": [own]}).depends()
     assert depends["alert"] == "coverage-check.Succeeded && (dealer-rules.Failed || mongo-sync.Failed)"
+
+
+@pytest.mark.parametrize(
+    ("value", "depends", "expected"),
+    [
+        ("{{tasks.coverage-check.outputs.parameters.partition}}", None, "coverage-check.Succeeded"),
+        ("{{=tasks['coverage-check'].status}}", "mongo-sync", "coverage-check.Succeeded && (mongo-sync)"),
+        ("{{tasks.dealer-rules.status}}", "dealer-rules.Failed", "dealer-rules.Failed"),
+        ("{{tasks.mongo-sync-fleet-app.status}}", None, "mongo-sync-fleet-app.Succeeded"),
+    ],
+)
+def test_a_downstream_step_depends_on_what_it_reads_when_no_check_is_blocking(value, depends, expected):
+    values = example("toyota-ca")
+    attributes(values, 0)["coverage_check"]["blocking"] = False
+    (own,) = values["downstream"]
+    own["arguments"]["parameters"][0]["value"] = value
+    own |= {"depends": depends} if depends else {}
+    assert render(values).depends()["publish-candidates"] == expected
 
 
 def test_a_downstream_template_can_override_the_hardening_that_it_inherits(values):
@@ -119,13 +137,13 @@ def test_only_the_sync_refers_to_a_uri_and_only_to_its_own_deployments(values, d
     assert release.text.count("secretKeyRef") == 2
 
 
-def test_only_passing_faults_late_input_and_evictions_are_retried(values):
+def test_only_passing_faults_late_input_and_lost_pods_are_retried(values):
     release = render(values)
     assert "retryStrategy" not in release.workflow | release.templates["nightly"] | release.templates["backfill-day"]
     for step in STEPS:
         template = release.templates[step]
-        assert [code for code in range(-1, 256) if retries(template, code)] == [-1, 0, 5, 75, 137, 143]
-        assert not retries(template, 137, "main: OOMKilled (exit code 137)")
+        codes = re.findall(r'"(-?\d+)"', template["retryStrategy"]["expression"])
+        assert list(map(int, codes)) == [-1, 0, 5, 75, 137, 143, 255]
         assert (template["retryStrategy"]["retryPolicy"], template["retryStrategy"]["limit"]) == ("Always", "8")
         final, evicted = release.jobs[step]["podFailurePolicy"]["rules"]
         assert (final["action"], final["onExitCodes"]["values"]) == ("FailJob", [1, 2, 3, 4])
@@ -151,11 +169,25 @@ def test_pod_values_reach_argos_pods_and_the_jobs_alike(values):
         assert list(named(main(pod)["volumeMounts"])) == list(named(pod["spec"]["volumes"])) == ["config", "tmp", "ca"]
 
 
+ENDPOINT = {"name": "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "value": "http://collector:4318/v1/traces"}
+PROTOCOL = "OTEL_EXPORTER_OTLP_PROTOCOL"
+
+
+@pytest.mark.parametrize(
+    ("env", "protocol"),
+    [([], None), ([ENDPOINT], "http/protobuf"), ([ENDPOINT, {"name": PROTOCOL, "value": "grpc"}], "grpc")],
+)
+def test_an_otlp_endpoint_comes_with_its_protocol_because_argos_executor_would_assume_grpc(values, env, protocol):
+    pod = render(values | {"pod": {"env": env}}).argo_pod("dealer-rules")
+    assert named(main(pod)["env"]).get(PROTOCOL, {}).get("value") == protocol
+
+
 CHECK, RULES = "config.components.0.attributes", "config.components.1.attributes"
 REFUSALS = {
     "no components": ("config.components", "[]", "Set `config`"),
     "no step": ("config.components", "[{type: a.Other}]", "has no coverage_check"),
-    "a defs file": ("config.components.0", "defs.yaml", "Put its components inline"),
+    "a defs file": ("config.components.0", "defs.yaml", "`forecourt config`"),
+    "extends": ("config.extends", "[../shared.yaml]", "`forecourt config`"),
     "a market that Helm reads as false": ("config.market", "no", "/config/market"),
     "a zone that is no place": ("config.timezone", "CET", "Area/City"),
     "a templated deployment": ("config.deployment", "'{{ env.D }}'", "/config/deployment"),

@@ -3,9 +3,8 @@
 import socket
 
 import pytest
-from kubernetes.chart import main
-from kubernetes.node import Node, write_kubeconfig
-from support.sample import CANDIDATES, DAY, candidates
+from kubernetes.cluster import write_kubeconfig
+from support.sample import CANDIDATES, candidates
 
 EVENTS = "events.k8s.io/v1"
 
@@ -22,16 +21,15 @@ def namespace(cluster):
 
 
 @pytest.fixture
-def run(namespace, market, tmp_path):
-    """Runs a step in a pod that the API server has admitted, and returns the result and the events."""
+def run(namespace, market):
+    """Runs a step with a pod's account and variables, and returns the result and the events."""
 
     def run(step, *flags, with_role=True):
         release = namespace.deploy({"config": market.config, "rbac": {"create": with_role}})
-        pod = release.job_pod(step)
-        main(pod)["args"] += [f"--date={DAY}", *flags]
-        pod = namespace.create("pods", pod | {"metadata": {"name": "step"}})
-        node = Node(tmp_path, release.all("ConfigMap"), kubeconfig=namespace.kubeconfig_of("acme"))
-        return node.start(pod).wait(), namespace.list("events", EVENTS)
+        pod = namespace.create("pods", release.job_pod(step) | {"metadata": {"name": "step"}})["metadata"]
+        env = {f"POD_{field.upper()}": pod[field] for field in ("name", "namespace", "uid")}
+        result = market.run(step, *flags, env=env | {"KUBECONFIG": namespace.kubeconfig_of("acme")})
+        return result, namespace.list("events", EVENTS)
 
     return run
 

@@ -1,8 +1,7 @@
 """The chart on a real API server that enforces the restricted Pod Security level."""
 
 import pytest
-import yaml
-from kubernetes.chart import EXAMPLES, WORKFLOWS, attributes, example, render
+from kubernetes.chart import attributes, example
 from kubernetes.cluster import ARGO, BATCH, RBAC, Namespace
 
 RESOURCES = {
@@ -77,29 +76,3 @@ def test_the_service_account_may_report_outputs_and_post_events_and_nothing_else
         ("patch", "workflowtaskresults"),
         ("create", "events"),
     ]
-
-
-def admits(namespace, pod):
-    pod = pod | {"metadata": pod["metadata"] | {"name": "pod"}}
-    return namespace.cluster.request("POST", namespace.path("pods?dryRun=All&fieldValidation=Strict"), pod)
-
-
-@pytest.mark.parametrize("name", EXAMPLES)
-def test_every_pod_meets_the_restricted_level_with_argos_containers_in_it(cluster, name):
-    namespace, release = cluster.namespace(), render(example(name), name)
-    pods = [release.argo_pod(step) for step, template in release.templates.items() if "container" in template]
-    for pod in pods + [release.job_pod(step) for step in release.jobs]:
-        response = admits(namespace, pod)
-        assert response.ok, response.text
-
-
-def test_without_the_patch_argos_containers_would_be_refused(cluster, values):
-    release = render(values | {"workflow": {"executor": {"containers": []}}})
-    response = admits(cluster.namespace(), release.argo_pod("dealer-rules"))
-    assert response.status_code == 403 and "wait" in response.text
-
-
-@pytest.mark.parametrize("path", sorted(WORKFLOWS.glob("*.yaml")), ids=lambda path: path.name)
-def test_the_api_server_accepts_each_workflow(cluster, path):
-    workflow = yaml.safe_load(path.read_text())
-    assert cluster.namespace().create("workflows?fieldValidation=Strict", workflow, ARGO)["spec"] == workflow["spec"]

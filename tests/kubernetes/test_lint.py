@@ -5,7 +5,7 @@ import re
 
 import pytest
 import yaml
-from kubernetes.chart import CHART, EXAMPLES, WORKFLOWS, call, example, render
+from kubernetes.chart import CHART, EXAMPLES, WORKFLOWS, attributes, call, example, render
 from support.market import forecourt
 from support.tools import ROOT
 
@@ -37,6 +37,14 @@ def test_the_binary_accepts_the_configuration_of_each_example(name, tmp_path):
     (tmp_path / "forecourt.yaml").write_text(render(example(name)).one("ConfigMap")["data"]["forecourt.yaml"])
     result = forecourt("validate", "--offline", "--json", cwd=tmp_path, env={"CATALOG_CREDENTIAL": "id:secret"})
     assert result.expect(0).json["valid"]
+
+
+def test_argo_lints_the_example_with_a_blocking_check_once_that_is_turned_off(tmp_path):
+    values = example("toyota-ca")
+    attributes(values, 0)["coverage_check"]["blocking"] = False
+    (tmp_path / "release.yaml").write_text(render(values).text)
+    result = argo_lint(tmp_path / "release.yaml")
+    assert (result.code, result.stdout.strip()) == (0, "no linting errors found!")
 
 
 def test_the_documented_way_to_call_the_check_from_another_workflow_lints(rendered, tmp_path):

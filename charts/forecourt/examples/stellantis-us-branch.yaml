@@ -1,5 +1,5 @@
 # A branch deployment that tries a new threshold. It reads prod's inputs, writes tables of its own,
-# syncs to the database in MONGO_PPM_URI_DEV, and runs only when submitted.
+# syncs to the database in MONGO_PPM_URI_DEV, and runs only when submitted. A branch writes only tables that it created.
 config:
   oem: stellantis
   market: us

@@ -22,18 +22,6 @@
 {{- .Values.serviceAccount.name | default (include "forecourt.name" .) -}}
 {{- end }}
 
-{{- define "forecourt.market" -}}
-{{- .Values.config.oem }}/{{ .Values.config.market -}}
-{{- end }}
-
-{{- define "forecourt.deployment" -}}
-{{- .Values.config.deployment | default "branch" -}}
-{{- end }}
-
-{{- define "forecourt.timezone" -}}
-{{- .Values.config.timezone | default "UTC" -}}
-{{- end }}
-
 {{/* `forecourt submit` finds a step's CronJob by name, instance and component. */}}
 {{- define "forecourt.labels" -}}
 app.kubernetes.io/name: forecourt
@@ -41,6 +29,12 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- with .Values.commonLabels }}
 {{ toYaml . }}
 {{- end }}
+{{- end }}
+
+{{/* For workflows and Jobs. Argo CD 2 would prune one that had the instance label and no owner. */}}
+{{- define "forecourt.runLabels" -}}
+{{ omit (include "forecourt.labels" . | fromYaml) "app.kubernetes.io/instance" | toYaml }}
+forecourt/release: {{ .Release.Name | quote }}
 {{- end }}
 
 {{/* For what Helm itself manages, which workflows, Jobs and pods are not. */}}

@@ -80,9 +80,15 @@ spec:
     {{- $_ := set $own $name (dict "valueFrom" (dict "fieldRef" (dict "fieldPath" (print "metadata." $field)))) -}}
   {{- end -}}
 {{- end -}}
-{{- if eq $step.command "mongo-sync" -}}
+{{- if $step.syncs -}}
   {{- $uri := include "forecourt.mongoUri" $root | fromYaml -}}
   {{- $_ := set $own $uri.variable (dict "valueFrom" (dict "secretKeyRef" $uri.secret)) -}}
+{{- end -}}
+{{- /* From 4.1, Argo's executor shares these variables, and its default protocol is gRPC. */ -}}
+{{- range $root.Values.pod.env -}}
+  {{- if regexMatch "^OTEL_EXPORTER_OTLP_.*ENDPOINT$" .name -}}
+    {{- $_ := set $own "OTEL_EXPORTER_OTLP_PROTOCOL" (dict "value" "http/protobuf") -}}
+  {{- end -}}
 {{- end -}}
 {{- range $root.Values.pod.env }}{{ $_ := unset $own .name }}{{ end -}}
 

@@ -1,14 +1,19 @@
 {{/*
 Refuses values that would render, but make the DAG and the binary disagree. Shapes are in values.schema.json;
-what needs a sentence of explanation is here. The rest of `config` is for `forecourt validate --offline`.
+what needs a sentence of explanation is here. The rest of `config` is for validation-hook.yaml.
 */}}
 {{- define "forecourt.validate" -}}
-{{- $config := .Values.config -}}
-{{- if not (and $config.oem $config.market $config.components) -}}
+{{- $config := include "forecourt.config" . | fromJson -}}
+{{- $inline := "Give the chart the one file that `forecourt config` prints." -}}
+{{- if $config.extends -}}
+  {{- fail (print "config.extends names files, which the chart cannot read. " $inline) -}}
+{{- end -}}
+{{- if not (and (hasKey $config "oem") (hasKey $config "market") (kindIs "slice" $config.components) $config.components) -}}
   {{- fail "Set `config` to the market's forecourt.yaml, with at least oem, market and components." -}}
 {{- end -}}
-{{- range $key, $value := pick $config "oem" "market" "timezone" -}}
+{{- range $key, $value := pick $config "oem" "market" "timezone" "deployment" -}}
   {{- include "forecourt.requireLiteral" (list (print "config." $key) $value) -}}
+  {{- include "forecourt.requireStrings" (list (print "config." $key) $value) -}}
 {{- end -}}
 {{- if not (regexMatch "^UTC$|/" (include "forecourt.timezone" .)) -}}
   {{- fail (printf "config.timezone is %s. Use UTC or an Area/City name: Argo can miss runs with others." $config.timezone) -}}
@@ -17,11 +22,18 @@ what needs a sentence of explanation is here. The rest of `config` is for `forec
 {{- range $i, $component := $config.components -}}
   {{- $path := printf "config.components[%d]" $i -}}
   {{- if kindIs "string" . -}}
-    {{- fail (printf "%s names the file %s, which the chart cannot read. Put its components inline." $path .) -}}
+    {{- fail (printf "%s names the file %s, which the chart cannot read. %s" $path . $inline) -}}
+  {{- else if not (and (kindIs "map" .) (kindIs "string" .type)) -}}
+    {{- fail (printf "%s has no type." $path) -}}
   {{- end -}}
   {{- include "forecourt.requireLiteral" (list (print $path ".type") .type) -}}
-  {{- if regexMatch `(^|\.)(CandidatesOutput|DealerRules|DealerRulesMongo)Component$` .type -}}
-    {{- include "forecourt.validateAttributes" (list (print $path ".attributes") (.attributes | default dict) $config.vars) -}}
+  {{- if regexMatch (include "forecourt.stepTypes" $) .type -}}
+    {{- include "forecourt.validateAttributes" (list (print $path ".attributes") (.attributes | default dict)) -}}
+    {{- if kindIs "string" $.Values.config -}}
+      {{- include "forecourt.requireStrings" (list (print $path ".attributes") (pick (.attributes | default dict) "name" "collection")) -}}
+    {{- else -}}
+      {{- include "forecourt.validateOverrides" (list (print $path ".attributes") (.attributes | default dict) $config.vars) -}}
+    {{- end -}}
   {{- end -}}
 {{- end -}}
 
@@ -36,9 +48,6 @@ what needs a sentence of explanation is here. The rest of `config` is for `forec
 
 {{/* (list $ STEPS): steps and downstream tasks each become a template of their own name. */}}
 {{- define "forecourt.validateNames" -}}
-{{- if not (last .) -}}
-  {{- fail "config.components has no coverage_check, DealerRulesComponent or DealerRulesMongoComponent." -}}
-{{- end -}}
 {{- $taken := list "nightly" "backfill-day" "on-exit" "report" -}}
 {{- range concat (last .) (first .).Values.downstream -}}
   {{- if has .name $taken }}{{ fail (printf "Two steps would be named %s. Rename or remove one." .name) }}{{ end -}}
@@ -46,11 +55,10 @@ what needs a sentence of explanation is here. The rest of `config` is for `forec
 {{- end -}}
 {{- end }}
 
-{{/* (list PATH ATTRIBUTES VARS) */}}
+{{/* (list PATH ATTRIBUTES) */}}
 {{- define "forecourt.validateAttributes" -}}
 {{- $path := index . 0 -}}
 {{- $attributes := index . 1 -}}
-{{- $vars := index . 2 -}}
 {{- if kindIs "string" $attributes -}}
   {{- include "forecourt.requireLiteral" (list $path $attributes) -}}
 {{- else if kindIs "string" $attributes.coverage_check -}}
@@ -65,7 +73,13 @@ what needs a sentence of explanation is here. The rest of `config` is for `forec
 {{- if not (has (kindOf $blocking) (list "invalid" "bool" "slice")) -}}
   {{- fail (printf "%s.coverage_check.blocking must be true, false or a list of check names, unquoted." $path) -}}
 {{- end -}}
+{{- end }}
 
+{{/* (list PATH ATTRIBUTES VARS): for a `config` that is a mapping, which pods get as Helm has read it. */}}
+{{- define "forecourt.validateOverrides" -}}
+{{- $path := index . 0 -}}
+{{- $attributes := index . 1 -}}
+{{- $vars := index . 2 -}}
 {{- with $attributes.overrides -}}
   {{- include "forecourt.requireStrings" (list (print $path ".overrides") .) -}}
   {{- range $var, $value := $vars -}}

@@ -6,5 +6,4 @@ metadata:
   labels:
     {{- include "forecourt.objectLabels" . | nindent 4 }}
 data:
-  forecourt.yaml: |
-    {{- toYaml .Values.config | nindent 4 }}
+  forecourt.yaml: {{ include "forecourt.quotedConfig" . }}

@@ -19,7 +19,7 @@ spec:
   jobTemplate:
     metadata:
       labels:
-        {{- include "forecourt.labels" $ | nindent 8 }}
+        {{- include "forecourt.runLabels" $ | nindent 8 }}
         app.kubernetes.io/component: {{ .name }}
     spec:
       backoffLimit: {{ int64 $.Values.jobs.backoffLimit }}

@@ -1,3 +1,4 @@
+{{- define "forecourt.workflowTemplate" -}}
 {{- $steps := include "forecourt.steps" . | fromYamlArray }}
 {{- include "forecourt.validateNames" (list . $steps) -}}
 apiVersion: argoproj.io/v1alpha1
@@ -16,12 +17,16 @@ spec:
       - name: scheduled-at
         description: The instant that the run stands for, in RFC 3339.
         value: {{ `{{workflow.creationTimestamp}}` | quote }}
+      - name: allow-unusual-inputs
+        description: With true, the steps accept input that the audit finds unusual.
+        value: "false"
+        enum: ["false", "true"]
   serviceAccountName: {{ include "forecourt.serviceAccountName" . | quote }}
   securityContext:
     {{- toYaml .Values.pod.securityContext | nindent 4 }}
   workflowMetadata:
     labels:
-      {{- include "forecourt.labels" . | nindent 6 }}
+      {{- include "forecourt.runLabels" . | nindent 6 }}
   activeDeadlineSeconds: {{ int64 .Values.workflow.activeDeadlineSeconds }}
   ttlStrategy:
     secondsAfterCompletion: {{ int64 .Values.workflow.ttlSeconds }}
@@ -46,11 +51,11 @@ spec:
           {{- include "forecourt.argo.task" . | nindent 10 }}
           {{- end }}
           {{- range .Values.downstream }}
-          {{- include "forecourt.argo.downstreamTask" (list $ .) | nindent 10 }}
+          {{- include "forecourt.downstream.task" (list $ . $steps) | nindent 10 }}
           {{- end }}
 
     {{- $tableSteps := list }}
-    {{- range $steps }}{{ if ne .command "mongo-sync" }}{{ $tableSteps = append $tableSteps . }}{{ end }}{{ end }}
+    {{- range $steps }}{{ if not .syncs }}{{ $tableSteps = append $tableSteps . }}{{ end }}{{ end }}
     {{- with $tableSteps }}
     # A past day rebuilds its tables and nothing else: no sync, no downstream steps, no metrics.
     - name: backfill-day
@@ -72,9 +77,10 @@ spec:
     {{- end }}
     {{- range .Values.downstream }}
     {{- if .template }}
-    {{- include "forecourt.argo.downstreamTemplate" (list $ .) | nindent 4 }}
+    {{- include "forecourt.downstream.template" (list $ .) | nindent 4 }}
     {{- end }}
     {{- end }}
     {{- if .Values.report.enabled }}
-    {{- include "forecourt.argo.report" . | nindent 4 }}
+    {{- include "forecourt.report" (list . $steps) | nindent 4 }}
     {{- end }}
+{{- end }}

@@ -1,3 +1,4 @@
+{{- define "forecourt.cronWorkflow" -}}
 apiVersion: argoproj.io/v1alpha1
 kind: CronWorkflow
 metadata:
@@ -16,7 +17,7 @@ spec:
   failedJobsHistoryLimit: 30
   workflowMetadata:
     labels:
-      {{- include "forecourt.labels" . | nindent 6 }}
+      {{- include "forecourt.runLabels" . | nindent 6 }}
   # A reference and arguments only, so that it also runs under templateReferencing: Strict.
   workflowSpec:
     workflowTemplateRef:
@@ -27,3 +28,4 @@ spec:
           value: ""
         - name: scheduled-at
           value: {{ `{{workflow.scheduledTime}}` | quote }}
+{{- end }}
