@@ -64,7 +64,8 @@ def test_an_upgrade_from_the_released_chart_keeps_a_running_night_and_the_next(s
     assert (running.wait(), site.documents(market)) == ("Succeeded", DOCUMENTS)
 
     site.secret("acme-mongo", MONGO_PPM_URI_DEV=MONGO_URI)
-    site.helm(f"--set-file=config={market.save()}", report={"enabled": True}).expect(0)
+    site.helm("--reuse-values", f"--set-file=config={market.save()}").expect(0)
+    assert mounted(site) == market.path.read_text()
     night = site.night()
     assert (night.wait(), night.task("report")["phase"]) == ("Succeeded", "Succeeded")
     assert ["forecourt/release" in run.state["metadata"]["labels"] for run in (running, night)] == [False, True]
