@@ -1,12 +1,18 @@
 //! One error type, whose kind decides the exit code and so what the DAG does next.
 
 use std::fmt::{self, Display};
+use std::panic::PanicHookInfo;
+use std::sync::{Mutex, PoisonError};
 
 use itertools::Itertools;
 use serde::Serialize;
 
+use crate::secrets;
+
+/// With our error, unless another is named.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// What went wrong, as far as it decides what to do next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -28,6 +34,7 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// The codes are part of the command line, and never change.
     pub fn exit_code(self) -> u8 {
         match self {
             Self::Fault => 1,
@@ -46,29 +53,48 @@ impl Kind {
 pub struct Error {
     pub kind: Kind,
     pub message: String,
+    /// Each problem apart, if the message lists several.
+    parts: Vec<String>,
 }
 
 impl Error {
+    /// Every error is made here, so none can quote a secret.
     pub fn new(kind: Kind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string() }
+        Self { kind, message: secrets::redact(&message.to_string()), parts: Vec::new() }
     }
 
+    /// Exit 1.
     pub fn fault(message: impl Display) -> Self {
         Self::new(Kind::Fault, message)
     }
 
+    /// Exit 2.
     pub fn invalid(message: impl Display) -> Self {
         Self::new(Kind::Invalid, message)
     }
 
+    /// Exit 4.
     pub fn refused(message: impl Display) -> Self {
         Self::new(Kind::Refused, message)
     }
 
+    /// Exit 75.
     pub fn transient(message: impl Display) -> Self {
         Self::new(Kind::Transient, message)
     }
 
+    /// Exit 5.
+    pub fn late(message: impl Display) -> Self {
+        Self::new(Kind::LateInput, message)
+    }
+
+    /// Exit 1, for the panic that has just been caught.
+    pub fn bug() -> Self {
+        let panic = LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner);
+        Self::fault(format!("this is a bug in forecourt: {panic}"))
+    }
+
+    /// Whether trying again may work.
     pub fn is_transient(&self) -> bool {
         self.kind == Kind::Transient
     }
@@ -86,8 +112,17 @@ impl Error {
         };
         Err(match errors.len() {
             1 => worst.clone(),
-            n => Self::new(worst.kind, format!("{n} problems:\n  - {}", errors.iter().join("\n  - "))),
+            _ => {
+                let parts = errors.iter().flat_map(Self::problems).unique().collect_vec();
+                let message = format!("{} problems:\n  - {}", parts.len(), parts.join("\n  - "));
+                Self { parts, ..Self::new(worst.kind, message) }
+            }
         })
+    }
+
+    /// What [`Self::all`] put together, one by one.
+    pub fn problems(&self) -> Vec<String> {
+        if self.parts.is_empty() { vec![self.message.clone()] } else { self.parts.clone() }
     }
 }
 
@@ -106,8 +141,17 @@ impl Serialize for Error {
     }
 }
 
+static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
+
+/// The panic hook. What a panic carries up the stack does not say where it began, so this keeps that for [`Error::bug`].
+pub fn note_panic(panic: &PanicHookInfo) {
+    let (cause, place) = (panic.payload_as_str().unwrap_or("a panic"), panic.location().map(ToString::to_string));
+    *LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner) = format!("{cause}, at {}", place.unwrap_or_default());
+}
+
 /// Gives a library's error a kind and a place.
 pub trait Context<T> {
+    /// Exit 2, at `place`.
     fn or_invalid(self, place: impl Display) -> Result<T>;
 }
 
@@ -141,6 +185,11 @@ faults!(
     mongodb::bson::error::Error,
     parquet::errors::ParquetError,
     polars::error::PolarsError,
-    serde_json::Error,
-    tokio::task::JoinError
+    serde_json::Error
 );
+
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        if error.is_panic() { Self::bug() } else { Self::fault(error) }
+    }
+}

@@ -1,20 +1,26 @@
 //! A car maker's nightly dealer-ordering jobs.
 //!
-//! Data flows one way, and [`commands`] only wires the stages together:
+//! Data flows one way:
 //!
 //! ```text
 //! config ──▶ tables ──▶ compute ──▶ output
-//!                                   cluster
+//!            ╰───── steps, on_call ──────╯
 //! ```
 //!
-//! The stages speak in the types of [`model`], and fail with an [`error::Error`]. The command line is the interface
-//! that releases keep stable; this library is not.
+//! `steps` and `on_call` join the stages, and `commands` only parses and wires. Everything speaks in the types of
+//! `model`. The command line is the interface that releases keep stable; `docs/architecture.md` is the guided tour.
 
-pub mod cluster;
-pub mod commands;
-pub mod compute;
-pub mod config;
-pub mod error;
-pub mod model;
-pub mod output;
-pub mod tables;
+mod cluster;
+mod commands;
+mod compute;
+mod config;
+mod demo;
+mod error;
+mod model;
+mod on_call;
+mod output;
+mod secrets;
+mod steps;
+mod tables;
+
+pub use commands::execute;

@@ -1,29 +1,21 @@
-//! Follows a Job to its end, and says in plain words why a pod did not start or finish.
+//! Follows a Job to its end, and says what holds it up and why an attempt failed.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
 use backon::{ExponentialBuilder, Retryable};
 use futures::{AsyncBufReadExt, TryStreamExt};
 use itertools::Itertools;
-use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{ContainerState, Event, Pod};
+use k8s_openapi::api::batch::v1::{Job, JobCondition};
+use k8s_openapi::api::core::v1::{Event, Pod};
 use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams, LogParams};
-use serde::Serialize;
 
-use super::Cluster;
-use super::job::{CONTAINER, classify};
+use super::job::{CONTAINER, Cluster, classify};
+use super::pod::{self, Ending};
 use crate::error::{Error, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
-
-/// How a Job ended: in its last pod's words, or else in the Job's own.
-#[derive(Serialize)]
-pub struct Ending {
-    pub exit_code: u8,
-    pub message: String,
-}
 
 impl Cluster {
     /// Hands every attempt's log to `log`, and news of the Job to `note`.
@@ -35,43 +27,33 @@ impl Cluster {
         note: impl Fn(&str),
     ) -> Result<Ending> {
         let (began, mut followed, mut told) = (Instant::now(), HashSet::new(), HashSet::new());
+        let mut attempts = Attempts::default();
         loop {
             let (job, pods) = (|| self.look(name)).retry(ExponentialBuilder::new()).when(Error::is_transient).await?;
-            for pod in pods.iter().filter(|pod| has_started(pod) && followed.insert(pod.name_any())) {
+            if condition(&job, &["FailureTarget", "Failed", "SuccessCriteriaMet", "Complete"]).is_none() {
+                for failed in attempts.newly_failed(&pods) {
+                    note(&format!("{} failed: {}; the Job will retry", failed.name_any(), pod::cause(&failed)));
+                }
+            }
+            for pod in pods.iter().filter(|pod| pod::has_started(pod) && followed.insert(pod.name_any())) {
                 if let Err(error) = self.stream_log(&pod.name_any(), &log).await {
                     note(&format!("warning: cannot follow the log of {}: {error}", pod.name_any()));
                 }
             }
-            let conditions = job.status.iter().flat_map(|status| &status.conditions).flatten();
-            if let Some(end) = conditions
-                .into_iter()
-                .find(|condition| condition.status == "True" && ["Complete", "Failed"].contains(&&*condition.type_))
-            {
-                let by_job = || Ending {
-                    exit_code: (end.type_ == "Failed").into(),
-                    message: end.message.clone().unwrap_or(end.type_.clone()),
-                };
-                return Ok(pods
-                    .last()
-                    .and_then(ending)
-                    .filter(|ending| (ending.exit_code == 0) == (end.type_ == "Complete"))
-                    .unwrap_or_else(by_job));
+            if let Some(end) = condition(&job, &["Failed", "Complete"]) {
+                return Ok(ending(end, pods.last()));
             }
 
-            let obstacle = match pods.last() {
-                Some(pod) => obstacle(pod),
-                None => self.why_no_pod(name).await,
-            };
-            if let Some(obstacle) = obstacle.as_ref().filter(|obstacle| told.insert((*obstacle).clone())) {
+            let obstacle = self.obstacle(name, pods.last()).await;
+            if let Some(obstacle) = obstacle.as_ref().filter(|&obstacle| told.insert(obstacle.clone())) {
                 note(&format!("waiting: {obstacle}"));
             }
             if followed.is_empty() && began.elapsed() > start_timeout {
                 // Left alone, it could start hours later, with nobody watching.
                 self.api::<Job>().delete(name, &DeleteParams::background()).await.map_err(|error| classify(&error))?;
-                let why = obstacle.unwrap_or("Kubernetes gave no reason".into());
+                let (seconds, why) = (start_timeout.as_secs(), obstacle.unwrap_or("Kubernetes gave no reason".into()));
                 return Err(Error::fault(format!(
-                    "the Job {name} did not start within {} s, and was deleted: {why}",
-                    start_timeout.as_secs()
+                    "the Job {name} did not start within {seconds} s, and was deleted: {why}"
                 )));
             }
             tokio::time::sleep(POLL_INTERVAL).await;
@@ -80,19 +62,15 @@ impl Cluster {
 
     /// The Job, and then its pods, oldest first: a Job that has ended is never seen with pods that have not.
     async fn look(&self, name: &str) -> Result<(Job, Vec<Pod>)> {
-        let job = self.api::<Job>().get(name).await.map_err(|error| classify(&error))?;
-        let pods = self
-            .api::<Pod>()
-            .list(&ListParams::default().labels(&format!("job-name={name}")))
-            .await
-            .map_err(|error| classify(&error))?;
-        let finished = |pod: &Pod| state(pod).and_then(|state| state.terminated.as_ref()?.finished_at.clone());
-        Ok((
-            job,
-            pods.into_iter()
-                .sorted_by_key(|pod| (pod.creation_timestamp(), finished(pod).is_none(), finished(pod)))
-                .collect(),
-        ))
+        let job = self.api::<Job>().get_opt(name).await.map_err(|error| classify(&error))?;
+        let job = job.filter(|job| job.metadata.deletion_timestamp.is_none()).ok_or_else(|| {
+            Error::fault(format!("the Job {name} was deleted before it ended, so its step may be half done"))
+        })?;
+        let own = ListParams::default().labels(&format!("job-name={name}"));
+        let pods = self.api::<Pod>().list(&own).await.map_err(|error| classify(&error))?;
+        let finished = |pod: &Pod| pod::state(pod).and_then(|state| state.terminated.as_ref()?.finished_at.clone());
+        let age = |pod: &Pod| (pod.creation_timestamp(), finished(pod).is_none(), finished(pod));
+        Ok((job, pods.into_iter().sorted_by_key(age).collect()))
     }
 
     async fn stream_log(&self, pod: &str, log: &impl Fn(&str)) -> Result<()> {
@@ -101,63 +79,55 @@ impl Cluster {
         lines.map_ok(|line| log(&line)).try_collect().await.map_err(Error::transient)
     }
 
-    /// A pod that admission or a quota rejects leaves only an event on its Job.
-    async fn why_no_pod(&self, job: &str) -> Option<String> {
-        let events = self
-            .api::<Event>()
-            .list(&ListParams::default().fields(&format!("involvedObject.name={job},reason=FailedCreate")))
-            .await
-            .ok()?;
-        Some(format!("no pod can be created (FailedCreate): {}", events.items.last()?.message.as_ref()?))
+    /// Some obstacles, such as a quota or a volume that cannot be mounted, show only as events.
+    async fn obstacle(&self, job: &str, newest: Option<&Pod>) -> Option<String> {
+        match newest {
+            None => Some(format!("no pod can be created {}", self.last_warning(job).await?)),
+            Some(pod) if pod::has_started(pod) => None,
+            Some(pod) => match pod::obstacle(pod) {
+                None => Some(format!("the pod cannot start {}", self.last_warning(&pod.name_any()).await?)),
+                known => known,
+            },
+        }
+    }
+
+    async fn last_warning(&self, about: &str) -> Option<String> {
+        let warnings = ListParams::default().fields(&format!("involvedObject.name={about},type=Warning"));
+        let event = self.api::<Event>().list(&warnings).await.ok()?.items.pop()?;
+        Some(format!("({}): {}", event.reason?, event.message?))
     }
 }
 
-fn state(pod: &Pod) -> Option<&ContainerState> {
-    pod.status.as_ref()?.container_statuses.as_ref()?.iter().find(|status| status.name == CONTAINER)?.state.as_ref()
+/// The pods of a Job, as they were last seen.
+#[derive(Default)]
+struct Attempts {
+    open: BTreeMap<String, Pod>,
+    /// They failed or vanished at the last look.
+    ended: Vec<Pod>,
+    closed: HashSet<String>,
 }
 
-fn has_started(pod: &Pod) -> bool {
-    state(pod).is_some_and(|state| state.running.is_some() || state.terminated.is_some())
+impl Attempts {
+    /// A failure is held back for one look, by when a Job that is giving up has said so.
+    fn newly_failed(&mut self, pods: &[Pod]) -> Vec<Pod> {
+        let current = pods.iter().filter(|pod| !self.closed.contains(&pod.name_any()));
+        self.open.extend(current.map(|pod| (pod.name_any(), pod.clone())));
+        let is_gone = |name: &String| pods.iter().all(|pod| pod.name_any() != *name);
+        let has_ended = |name: &String, pod: &mut Pod| is_gone(name) || pod::is_counted_as_failed(pod);
+        let (names, ended): (Vec<_>, _) = self.open.extract_if(.., has_ended).unzip();
+        self.closed.extend(names);
+        std::mem::replace(&mut self.ended, ended)
+    }
 }
 
-fn obstacle(pod: &Pod) -> Option<String> {
-    let mut conditions = pod.status.iter().flat_map(|status| &status.conditions).flatten();
-    let unscheduled = conditions.find(|condition| condition.type_ == "PodScheduled" && condition.status == "False");
-    let waiting = state(pod).and_then(|state| state.waiting.as_ref());
-    let (reason, message) = unscheduled
-        .map(|condition| (&condition.reason, &condition.message))
-        .or(waiting.map(|waiting| (&waiting.reason, &waiting.message)))?;
-    let reason = reason.as_deref()?;
-    let advice = match reason {
-        "Unschedulable" => "no node fits the pod; check the component's op_tags",
-        "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" => {
-            "the image cannot be pulled; check the chart's image and pull secrets"
-        }
-        "CreateContainerConfigError" => "a Secret or ConfigMap that the pod needs is missing",
-        "ContainerCreating" | "PodInitializing" => return None,
-        _ => "the container cannot start",
-    };
-    Some(format!("{advice} ({reason}: {})", message.as_deref().unwrap_or_default()))
+fn condition<'a>(job: &'a Job, types: &[&str]) -> Option<&'a JobCondition> {
+    let mut conditions = job.status.iter().flat_map(|status| &status.conditions).flatten();
+    conditions.find(|condition| condition.status == "True" && types.contains(&condition.type_.as_str()))
 }
 
-fn ending(pod: &Pod) -> Option<Ending> {
-    let terminated = state(pod)?.terminated.as_ref()?;
-    let message = if terminated.reason.as_deref() == Some("OOMKilled") {
-        let main = pod.spec.iter().flat_map(|spec| &spec.containers).find(|container| container.name == CONTAINER);
-        let limit = main
-            .and_then(|main| main.resources.as_ref()?.limits.as_ref()?.get("memory"))
-            .map_or("the node's", |limit| &limit.0);
-        format!(
-            "the pod was killed for using more memory than its limit, {limit} (OOMKilled); \
-             raise it in the component's op_tags"
-        )
-    } else {
-        terminated
-            .message
-            .clone()
-            .or(pod.status.as_ref()?.message.clone())
-            .or(terminated.reason.clone())
-            .unwrap_or_default()
-    };
-    Some(Ending { exit_code: u8::try_from(terminated.exit_code).unwrap_or(1), message })
+/// The last pod's own ending, unless the Job ended otherwise, as by its deadline.
+fn ending(end: &JobCondition, last: Option<&Pod>) -> Ending {
+    let has_failed = end.type_ == "Failed";
+    let of_pod = last.and_then(pod::ending).filter(|ending| (ending.exit_code != 0) == has_failed);
+    of_pod.unwrap_or(Ending { exit_code: has_failed.into(), message: end.message.clone().unwrap_or(end.type_.clone()) })
 }

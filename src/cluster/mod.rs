@@ -3,10 +3,13 @@
 pub mod event;
 mod follow;
 mod job;
+mod log;
+mod pod;
 pub mod pod_files;
 
-pub use follow::Ending;
 pub use job::{Cluster, JobRequest};
+pub use log::ResultInLog;
+pub use pod::Ending;
 
 /// Kubernetes sets this in every container.
 pub fn in_pod() -> bool {

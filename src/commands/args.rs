@@ -6,12 +6,11 @@ use chrono::{DateTime, Utc};
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
-use super::{
-    backtest, calibrate, coverage_check, dealer_rules, demo, explain, mongo_sync, report, run, submit, validate,
-};
-use crate::model::settings::Step;
+use crate::demo;
 use crate::model::{Day, parse_day};
+use crate::on_call::{backtest, calibrate, explain, report, validate};
 use crate::output::telemetry::LogFormat;
+use crate::steps::{AnyStep, NightOptions};
 
 const AFTER_HELP: &str = "\
 Exit codes: 0 done, 1 fault, 2 bad usage, configuration or data, 3 a blocking check failed,
@@ -49,64 +48,62 @@ impl Cli {
     }
 }
 
+/// Every command.
 #[derive(Subcommand)]
 pub enum Command {
     #[command(flatten)]
-    Step(StepCommand),
+    Step(AnyStep),
     /// Run a market's steps in order, halting as the DAG would
-    Run(run::Args),
+    Run(NightOptions),
     /// Create a small market in a folder, and run the steps on it; needs no server
-    Demo(demo::Args),
-    /// Check the configuration, the tables and MongoDB, and list every problem
-    Validate(validate::Args),
+    Demo(demo::Options),
+    /// Check the configuration, the tables and MongoDB, and list every problem; --config may be repeated
+    Validate(validate::Options),
     /// Say why a model is red, or why a dealer has a rule or has none
-    Explain(explain::Args),
+    Explain(explain::Options),
     /// Write an HTML page of check history, floors, rule churn and the last sync
-    Report(report::Args),
+    Report(report::Options),
     /// Suggest a coverage configuration for a new OEM; needs only `oem`, `market` and `catalog`
     Onboard,
     /// Find the largest coverage factor that past days pass; repeat --config for several markets
-    Calibrate(calibrate::Args),
+    Calibrate(calibrate::Options),
     /// Score a day's option-code rules on the vehicles that dealers took in afterwards
-    Backtest(backtest::Args),
+    Backtest(backtest::Options),
+    /// Print the market as one YAML file, with `extends` and defs.yaml files inlined; for `helm --set-file`
+    Config,
     /// Run a step as a Kubernetes Job of an installed release, and follow it
-    Submit(submit::Args),
+    Submit(SubmitOptions),
     /// Print a shell completion script
     Completions { shell: clap_complete::Shell },
 }
 
-#[derive(Clone, Subcommand)]
-pub enum StepCommand {
-    /// Check that every orderable model has enough candidates to recommend from
-    CoverageCheck(coverage_check::Args),
-    /// Infer each dealer's must-have and must-not-have rules, and store them
-    DealerRules(dealer_rules::Args),
-    /// Publish the option-code rules to MongoDB, leaving dealers' edits alone
-    MongoSync(mongo_sync::Args),
+/// The flags of `submit`.
+#[derive(Args)]
+#[command(subcommand_value_name = "STEP", subcommand_help_heading = "Steps")]
+pub struct SubmitOptions {
+    #[command(subcommand)]
+    pub step: AnyStep,
+    /// The market's Helm release [default: the only one in the namespace]
+    #[arg(long, global = true)]
+    pub release: Option<String>,
+    /// [default: the context's]
+    #[arg(long, short, global = true)]
+    pub namespace: Option<String>,
+    /// The kubeconfig context [default: the current one]
+    #[arg(long, global = true)]
+    pub context: Option<String>,
+    /// Print the Job instead of creating it
+    #[arg(long, global = true)]
+    pub print: bool,
+    /// Create the Job, and do not wait for it
+    #[arg(long, global = true, conflicts_with = "print")]
+    pub detach: bool,
+    /// Delete the Job if no pod has started after this long
+    #[arg(long, global = true, default_value_t = 300, value_name = "SECONDS")]
+    pub start_timeout: u64,
 }
 
-impl StepCommand {
-    pub fn step(&self) -> Step {
-        match self {
-            Self::CoverageCheck(_) => Step::CoverageCheck,
-            Self::DealerRules(_) => Step::DealerRules,
-            Self::MongoSync(_) => Step::MongoSync,
-        }
-    }
-
-    pub fn sync_name(&self) -> Option<&str> {
-        if let Self::MongoSync(args) = self { args.name.as_deref() } else { None }
-    }
-
-    pub fn is_dry_run(&self) -> bool {
-        match self {
-            Self::CoverageCheck(args) => args.dry_run,
-            Self::DealerRules(args) => args.dry_run,
-            Self::MongoSync(args) => args.dry_run,
-        }
-    }
-}
-
+/// The flags that choose a market and a day.
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Market and day")]
 pub struct Common {
@@ -127,11 +124,13 @@ pub struct Common {
     pub json: bool,
 }
 
+/// The flags that concern the process, and so have no key in the file.
 #[derive(Args)]
 #[command(next_help_heading = "Process")]
 pub struct ProcessOptions {
     /// Threads to compute on [default: the CPUs available]
-    #[arg(long, global = true, env = "FORECOURT_THREADS", hide_short_help = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    #[arg(long, global = true, env = "FORECOURT_THREADS", hide_short_help = true, value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
     /// [default: json in a pod, else text]
     #[arg(long, global = true, env = "FORECOURT_LOG_FORMAT", hide_short_help = true, value_name = "FORMAT")]

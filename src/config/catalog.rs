@@ -9,6 +9,7 @@ use super::section::Section;
 use super::value::{self, Parsed};
 use crate::model::settings::{CatalogSettings, CatalogType, Properties};
 use crate::model::words;
+use crate::secrets;
 
 const USED: &str = "name type uri warehouse prefix token credential oauth2-server-uri scope audience resource \
     ssl.cabundle glue.id glue.endpoint glue.skip-archive s3.endpoint s3.anonymous \
@@ -26,6 +27,7 @@ const UNSUPPORTED: [&str; 8] =
 /// Infers a missing `type` from the URI. `None` means that a problem has been reported.
 pub fn read(root: &mut Section) -> Option<CatalogSettings> {
     let mut properties = Properties(root.required("catalog", |value| flatten("", &value::mapping(value)?))?);
+    properties.remember_secrets();
     let problem = |key: &str, problem: &str| root.problem(&format!("catalog.{key}"), problem);
 
     let aws = ["s3", "glue", "client"]
@@ -61,6 +63,13 @@ pub fn read(root: &mut Section) -> Option<CatalogSettings> {
         problem("uri", &format!("is required, in the form {example}"));
     }
     Some(CatalogSettings { name: properties.0.remove("name").unwrap_or_else(|| "default".into()), r#type, properties })
+}
+
+/// The first property whose secret is written out, instead of coming from a template.
+pub fn first_written_secret(catalog: &Value) -> Option<String> {
+    let properties = flatten("", catalog.as_object()?).ok()?;
+    let is_secret = |key: &str, value: &str| secrets::is_secret_name(key) || secrets::has_credentials(value);
+    properties.into_iter().find(|(key, value)| is_secret(key, value) && !value.contains("{{")).map(|(key, _)| key)
 }
 
 /// `s3: {region: x}` is `s3.region: x`. The flat spelling wins, because higher layers use it.

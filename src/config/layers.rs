@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use super::yaml;
 use crate::error::{Context, Error, Result};
 use crate::model::settings::{Properties, Step};
+use crate::secrets;
 
 /// Variables that configure the process, or its tests, rather than the market.
 const PROCESS_OPTIONS: [&str; 7] =
@@ -37,14 +38,9 @@ impl Overlay {
         assignments.iter().map(layer).try_collect().map(Self)
     }
 
-    /// The path of a value that `validate` would not show.
+    /// The path of the first value that is, or may be, a secret.
     pub fn first_secret(&self) -> Option<&str> {
-        let harmless = |path: &str, value: &Value| match (path.strip_prefix("catalog"), value) {
-            (None, _) | (_, Value::Null) => true,
-            (Some(key), Value::String(text)) => Properties::shown(key.trim_start_matches('.'), text) == *text,
-            _ => false,
-        };
-        self.0.iter().find(|(path, value)| !harmless(path, value)).map(|(path, _)| path.as_str())
+        self.0.iter().find(|(path, value)| may_be_secret(path, value)).map(|(path, _)| path.as_str())
     }
 
     /// The first part of every path that leads into a component, such as `dealer-rules`.
@@ -85,8 +81,20 @@ pub fn same_target(a: &str, b: &str) -> bool {
     a.replace('_', "-").eq_ignore_ascii_case(&b.replace('_', "-"))
 }
 
+/// Under `catalog` that is anything that `validate` would not show. Elsewhere it goes by the name and by the value.
+fn may_be_secret(path: &str, value: &Value) -> bool {
+    match (value, path.strip_prefix("catalog.")) {
+        (Value::Null, _) => false,
+        (Value::Object(fields), _) => fields.iter().any(|(key, value)| may_be_secret(&format!("{path}.{key}"), value)),
+        (Value::Array(items), _) => items.iter().any(|item| may_be_secret(path, item)),
+        (Value::String(text), _) if secrets::has_credentials(text) || secrets::redact(text) != *text => true,
+        (Value::String(text), Some(key)) => Properties::shown(key, text) != *text,
+        (_, property) => property.is_some() || secrets::is_secret_name(path),
+    }
+}
+
 fn is_for_component(path: &str) -> bool {
-    Step::ALL.iter().any(|&step| path.replace('_', "-").starts_with(<&str>::from(step)))
+    Step::all().any(|step| path.replace('_', "-").starts_with(<&str>::from(step)))
 }
 
 /// Kubernetes describes a Service called `forecourt…` in variables that have our prefix.
@@ -102,6 +110,7 @@ fn as_written(key: &str) -> String {
 
 /// A value stays text, as `04394` must, unless it is plainly more. Numbers are read from text where they are expected.
 fn parse(path: String, text: &str) -> Result<(String, Value)> {
+    secrets::remember_named(&path, text);
     if path.split('.').any(str::is_empty) || path.split('.').count() > MAX_PATH_DEPTH {
         return Err(Error::invalid(format!("`{path}` is not a setting's path, such as dealer-rules.nobs_min")));
     }
@@ -147,4 +156,58 @@ fn merge(base: Map<String, Value>, layers: impl Iterator<Item = (String, Value)>
         }
     });
     layered.extract().or_invalid("cannot combine the file, the environment and --set")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn overlay(assignments: &[&str]) -> Overlay {
+        Overlay::of_assignments(&assignments.iter().map(ToString::to_string).collect_vec()).unwrap()
+    }
+
+    fn over(file: Value, assignments: &[&str]) -> Result<Value> {
+        overlay(assignments).over_market(file.as_object().unwrap().clone()).map(Value::Object)
+    }
+
+    #[test]
+    fn the_last_layer_wins_and_leaves_its_neighbours() {
+        let layered =
+            over(json!({"mongo": {"database": "a", "lease_seconds": 5}}), &["mongo.database=b", "mongo.database=c"]);
+        assert_eq!(layered.unwrap(), json!({"mongo": {"database": "c", "lease_seconds": 5}}));
+    }
+
+    #[test]
+    fn a_value_stays_text_unless_it_is_plainly_more() {
+        let layered =
+            over(json!({}), &["vars.a=04394", "vars.b=[X]", "vars.c={{ d }}", "catalog.s3.region=r"]).unwrap();
+        assert_eq!(layered["vars"], json!({"a": "04394", "b": ["X"], "c": "{{ d }}"}));
+        assert_eq!(layered["catalog"], json!({"s3.region": "r"}));
+    }
+
+    #[test]
+    fn a_key_cannot_be_laid_over_a_template() {
+        let error = over(json!({"mongo": "{{ mongo }}"}), &["mongo.database=b"]).unwrap_err();
+        assert!(error.message.contains("`mongo` is text or a template"), "{error}");
+    }
+
+    #[test]
+    fn a_component_takes_only_what_is_addressed_to_it() {
+        let overlay = overlay(&["coverage-check.blocking=true", "mongo-sync-fleet.collection=c", "history=false"]);
+        let of =
+            |step, target: &str| Value::Object(overlay.over_component(step, &[target.into()], Map::new()).unwrap());
+        assert_eq!(of(Step::CoverageCheck, "coverage-check"), json!({"coverage_check": {"blocking": "true"}}));
+        assert_eq!(of(Step::MongoSync, "mongo-sync-fleet"), json!({"collection": "c"}));
+        assert_eq!(of(Step::MongoSync, "mongo-sync"), json!({}));
+    }
+
+    #[test]
+    fn a_secret_is_known_by_its_name_or_its_shape() {
+        for assignment in ["vars.token=x", "vars={api_key: x}", "vars.lake=pg://me:pw@db", "catalog.s3.anything=x"] {
+            assert!(overlay(&[assignment]).first_secret().is_some(), "{assignment}");
+        }
+        assert_eq!(overlay(&["vars.region=NE", "catalog.s3.region=r", "catalog.token=null"]).first_secret(), None);
+    }
 }

@@ -62,6 +62,11 @@ pub struct Section<'a> {
 }
 
 impl Section<'_> {
+    /// What goes before each key in messages.
+    pub fn place(&self) -> &str {
+        &self.place
+    }
+
     /// Notes a problem under the key's full path, and lets reading go on.
     pub fn problem(&self, key: &str, problem: impl Display) {
         let origin =
@@ -166,7 +171,7 @@ impl Section<'_> {
                 // Above the file, a component is reached by its step.
                 let is_root_overlay =
                     self.known.iter().any(|known| known == "components") && self.reader.overlaid.contains(key);
-                let steps = Step::ALL.map(<&str>::from).into_iter().filter(|_| is_root_overlay);
+                let steps = Step::all().map(|step| -> &str { step.into() }).filter(|_| is_root_overlay);
                 let cure = match words::nearest(key, known().chain(steps))
                     .filter(|&(name, edits)| 2 * edits <= key.len().max(name.len()))
                 {

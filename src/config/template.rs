@@ -10,6 +10,10 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::model::words;
+use crate::secrets;
+
+/// Jinja recurses once for each operator, so the length of a template bounds the depth of the stack.
+const MAX_TEMPLATE_BYTES: usize = 16 * 1024;
 
 // For the whole configuration, as aliases can repeat a template.
 const MAX_TEMPLATES: usize = 5000;
@@ -48,6 +52,7 @@ impl Templates {
         // Variables may read the environment, but not each other.
         let render = |(name, value): (&String, &Value)| {
             let value = templates.render(value).map_err(|problem| Error::invalid(format!("vars.{name}: {problem}")))?;
+            value.as_str().inspect(|text| secrets::remember_named(name, text));
             Ok((name.clone(), value))
         };
         templates.variables = vars.iter().map(render).collect::<Result<_>>()?;
@@ -68,6 +73,9 @@ impl Templates {
     }
 
     fn render_text(&self, text: &str) -> Result<Value, String> {
+        if text.len() > MAX_TEMPLATE_BYTES {
+            return Err("the template is longer than the limit of 16 KiB; move its values under `vars`".into());
+        }
         // With assignments, a few steps could double a value until memory runs out.
         let mut tags = text
             .split("{%")

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::error::{Context, Error, Result};
 
@@ -29,24 +29,6 @@ pub fn documents(path: &Path) -> Result<Vec<Value>> {
         return Err(Error::invalid(format!("{place}: line {line} is not UTF-8; save the file as UTF-8")));
     }
     parse(&text).or_invalid(place)
-}
-
-/// Reads a market's file, which must hold exactly one document.
-pub fn single_mapping(path: &Path) -> Result<Map<String, Value>> {
-    if !path.exists() {
-        let path = path.display();
-        return Err(Error::invalid(format!(
-            "{path} does not exist; name a market's file with --config. It needs `oem`, `market` and `catalog` \
-             (with `uri` and `warehouse`); `forecourt demo` writes a whole one to copy from"
-        )));
-    }
-    match <[Value; 1]>::try_from(documents(path)?) {
-        Ok([Value::Object(mapping)]) => Ok(mapping),
-        _ => Err(Error::invalid(
-            "expected one YAML document, a mapping with `oem`, `market`, `catalog` and `components`",
-        )
-        .at(path.display())),
-    }
 }
 
 /// Codes such as `04394`, `NO` and `0B1` stay text.

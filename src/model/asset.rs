@@ -14,15 +14,24 @@ pub enum Asset {
 }
 
 impl Asset {
+    /// One row for each model and year.
     pub const MODELS: Self = Self::own("consolidated/models");
+    /// One row for each dealer.
     pub const DEALERS: Self = Self::own("consolidated/dealers");
+    /// The vehicles at dealers.
     pub const INVENTORY: Self = Self::own("consolidated/inventory");
+    /// The option code behind each feature id of a model.
     pub const FEATURES: Self = Self::own("consolidated/features");
+    /// The attributes that each model offers.
     pub const ATTRIBUTES: Self = Self::own("attributes/features");
+    /// The configurations that can be recommended.
     pub const CANDIDATES: Self = Self::own("output/candidates_output");
+    /// Written by `dealer-rules`.
     pub const RULES: Self = Self::own("acceptance/dealer_rules");
+    /// Written by `coverage-check`.
     pub const HISTORY: Self = Self::own("checks/coverage_history");
 
+    /// Every asset whose key is no setting.
     pub const FIXED: [Self; 8] = [
         Self::MODELS,
         Self::DEALERS,
@@ -34,6 +43,7 @@ impl Asset {
         Self::HISTORY,
     ];
 
+    /// An asset of the market itself.
     pub const fn own(key: &'static str) -> Self {
         Self::Own(Cow::Borrowed(key))
     }

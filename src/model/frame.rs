@@ -11,12 +11,14 @@ use polars::prelude::*;
 
 use crate::error::Result;
 
+/// Batches as one frame.
 pub fn from_arrow(schema: &Schema, batches: &[RecordBatch]) -> Result<DataFrame> {
     let mut writer = StreamWriter::try_new(Vec::new(), schema)?;
     batches.iter().try_for_each(|batch| writer.write(batch))?;
     Ok(IpcStreamReader::new(Cursor::new(writer.into_inner()?)).finish()?)
 }
 
+/// A frame as one batch, in the types that arrow-rs reads from Parquet.
 pub fn to_arrow(mut frame: DataFrame) -> Result<RecordBatch> {
     let mut bytes = Vec::new();
     IpcStreamWriter::new(&mut bytes).with_compat_level(CompatLevel::oldest()).finish(&mut frame)?;

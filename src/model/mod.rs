@@ -1,11 +1,16 @@
 //! The words that every stage shares: settings, asset keys, rows, ids and verdicts.
 
 mod asset;
+pub mod checks;
+pub mod field;
 pub mod frame;
+mod groups;
 mod id;
 mod labels;
+mod names;
+pub mod number;
+mod record;
 mod rows;
-mod secret;
 mod select;
 pub mod settings;
 mod sql;
@@ -14,16 +19,20 @@ pub mod testing;
 mod verdict;
 mod warnings;
 pub mod words;
+mod writes;
 
 pub use asset::Asset;
-pub use id::{Id, IdType};
-pub use labels::{Labels, Names};
+pub use groups::{Gathered, Groups};
+pub use id::{Id, IdType, clean, float_digits, float_key, is_float_code, refuse_float_code};
+pub use labels::Labels;
+pub use names::Names;
+pub use record::{DayRecord, Snapshots, StoredAudit, StoredProfile};
 pub use rows::{Chunk, Inputs, Rows};
-pub use secret::Secret;
 pub use select::{Column, ColumnKind, Select};
-pub use sql::Expression;
+pub use sql::{Expression, Today};
 pub use verdict::{OPTION_CODE, Verdict, is_sentinel};
 pub use warnings::Warnings;
+pub use writes::{Outcome, Writes};
 
 /// A partition: one whole daily snapshot.
 pub type Day = chrono::NaiveDate;

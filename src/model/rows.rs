@@ -10,17 +10,18 @@ use arrow::datatypes::{DataType, SchemaRef};
 use polars::prelude::DataFrame;
 use rayon::prelude::*;
 
-use super::{Asset, Day, IdType, Select, Warnings, frame, words};
+use super::{Asset, Day, IdType, Select, Today, Warnings, frame, words};
 use crate::error::{Error, Kind, Result};
 
 /// Batches that are decoded by whichever thread iterates them.
 pub type Chunk = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
+/// One table's rows for one day. They are being fetched already, and are decoded as they are folded.
 pub struct Rows {
     pub select: Select,
     /// The table's identifier, for messages.
     pub table: String,
-    pub day: Day,
+    pub today: Today,
     /// Another day that the table is known to have, to suggest when this one is empty.
     pub newest_other_day: Option<Day>,
     /// The selected columns, with the types that the table gives them.
@@ -30,17 +31,19 @@ pub struct Rows {
 }
 
 impl Rows {
+    /// The type that the table gives a selected column.
     pub fn data_type(&self, column: &str) -> Result<DataType> {
         Ok(self.schema.field_with_name(column)?.data_type().clone())
     }
 
+    /// Whether the table has a selected column's ids as text or as integers.
     pub fn id_type(&self, column: &str) -> Result<IdType> {
         Ok(IdType::of(&self.data_type(column)?))
     }
 
     /// Folds the batches on every core, in no order, and returns each thread's state. No key is null.
     pub fn fold<S: Default + Send>(self, step: impl Fn(&mut S, &RecordBatch) -> Result<()> + Sync) -> Result<Vec<S>> {
-        let Self { select, table, day, newest_other_day, chunks, warnings, .. } = self;
+        let Self { select, table, today: Today { day, .. }, newest_other_day, chunks, warnings, .. } = self;
         let _span = tracing::info_span!("read", table).entered();
         let (kept, left_out) = (AtomicU64::new(0), AtomicU64::new(0));
         let fold_chunk = |mut state: S, chunk: Chunk| {
@@ -77,17 +80,14 @@ impl Rows {
         Ok(states)
     }
 
-    pub fn batches(self) -> Result<Vec<RecordBatch>> {
+    /// All the rows, for a small table.
+    pub fn frame(self) -> Result<DataFrame> {
+        let schema = self.schema.clone();
         let parts = self.fold(|batches: &mut Vec<_>, batch| {
             batches.push(batch.clone());
             Ok(())
         })?;
-        Ok(parts.concat())
-    }
-
-    pub fn frame(self) -> Result<DataFrame> {
-        let schema = self.schema.clone();
-        frame::from_arrow(&schema, &self.batches()?)
+        frame::from_arrow(&schema, &parts.concat())
     }
 }
 
@@ -97,7 +97,11 @@ fn without_null_keys(batch: &RecordBatch, select: &Select) -> Result<RecordBatch
         .iter()
         .zip(&select.columns)
         .filter(|(array, column)| column.key && array.logical_null_count() > 0);
-    Ok(match keys.fold(None, |valid, (array, _)| NullBuffer::union(valid.as_ref(), array.logical_nulls().as_ref())) {
+    let mut valid = None;
+    for (array, _) in keys {
+        valid = NullBuffer::union(valid.as_ref(), array.logical_nulls().as_ref());
+    }
+    Ok(match valid {
         Some(valid) => filter_record_batch(batch, &BooleanArray::new(valid.into_inner(), None))?,
         None => batch.clone(),
     })
@@ -107,10 +111,12 @@ fn without_null_keys(batch: &RecordBatch, select: &Select) -> Result<RecordBatch
 pub struct Inputs(HashMap<Asset, Rows>);
 
 impl Inputs {
+    /// The rows of a table that was selected.
     pub fn take(&mut self, asset: &Asset) -> Result<Rows> {
         self.take_if_selected(asset).ok_or_else(|| Error::fault(format!("{asset} was not selected")))
     }
 
+    /// The same for a table that only some settings need.
     pub fn take_if_selected(&mut self, asset: &Asset) -> Option<Rows> {
         self.0.remove(asset)
     }

@@ -3,7 +3,7 @@
 use arrow::array::{ArrayRef, RecordBatch};
 use proptest::test_runner::{Config, RngSeed};
 
-use super::{Chunk, Day, Rows, Select, Warnings};
+use super::{Chunk, Day, Rows, Select, Today, Warnings};
 
 /// The same cases on every run, and no files left behind.
 pub fn seeded() -> Config {
@@ -20,7 +20,7 @@ impl Rows {
         Self {
             table: select.asset.to_string(),
             select: select.required(false),
-            day: Day::default(),
+            today: Today { day: Day::default(), zone: chrono_tz::UTC },
             newest_other_day: None,
             schema,
             chunks: Box::new((0..rows).step_by(7).map(chunk)),

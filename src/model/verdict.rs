@@ -5,6 +5,7 @@ use serde::Serialize;
 /// The attribute type of the rules that the ordering app reads.
 pub const OPTION_CODE: &str = "OPTION_CODE";
 
+/// The two kinds of rule.
 #[derive(
     Clone,
     Copy,
@@ -26,6 +27,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// Must-have first.
     pub const BOTH: [Self; 2] = [Self::MustHave, Self::MustNotHave];
 }
 

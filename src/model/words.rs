@@ -41,6 +41,7 @@ pub fn some_of(items: impl IntoIterator<Item = impl Display>) -> String {
     first_of(20, items)
 }
 
+/// [`some_of`], with another number shown.
 pub fn first_of(shown: usize, items: impl IntoIterator<Item = impl Display>) -> String {
     let mut items = items.into_iter();
     let shown = items.by_ref().take(shown).join(", ");

@@ -4,17 +4,19 @@ use std::time::Duration;
 
 use opentelemetry::KeyValue;
 
+use crate::compute::audit::Audit;
 use crate::compute::coverage::{Check, Reason};
 use crate::compute::dealer_rules::Summary;
 use crate::compute::sync_plan::Overview;
-use crate::model::Verdict;
 use crate::model::settings::{Settings, Step};
+use crate::model::{Day, Verdict};
 
 /// Holds the attributes that every metric has. They are unknown when the configuration did not load.
 #[derive(Clone, Default)]
 pub struct Metrics(Vec<KeyValue>);
 
 impl Metrics {
+    /// For one market and deployment.
     pub fn of(settings: &Settings) -> Self {
         Self(vec![
             KeyValue::new("market", settings.name()),
@@ -30,7 +32,9 @@ impl Metrics {
         self.record("forecourt.step.exit_code", "", exit_code.into(), &labels);
     }
 
-    pub fn check(&self, Check { name, passed, metadata, .. }: &Check) {
+    /// Reasons that do not occur are sent as zero, or they would keep their last value.
+    pub fn check(&self, Check { definition, passed, metadata, .. }: &Check) {
+        let name = &definition.name;
         self.record("forecourt.check.passed", "", (*passed).into(), &[("check", name)]);
         self.record("forecourt.check.models_in_scope", "", metadata.models_in_scope as f64, &[("check", name)]);
         for reason in Reason::ALL {
@@ -39,6 +43,22 @@ impl Metrics {
         }
     }
 
+    /// A sync gives its `collection`, since each has an audit of its own.
+    pub fn audit(&self, step: Step, collection: Option<&String>, audit: &Audit) {
+        let mut labels: Vec<(_, &dyn ToString)> = vec![("step", &step)];
+        labels.extend(collection.map(|collection| ("collection", collection as &dyn ToString)));
+        self.record("forecourt.audit.refused", "", audit.refused.into(), &labels);
+        for (figure, value) in audit.profile.figures() {
+            self.record("forecourt.audit.figure", "", value, &[&labels[..], &[("figure", &figure)]].concat());
+        }
+    }
+
+    /// For how many days the inventory has not changed.
+    pub fn frozen(&self, since: Option<Day>, day: Day) {
+        self.record("forecourt.audit.frozen_days", "", since.map_or(0, |since| (day - since).num_days()) as f64, &[]);
+    }
+
+    /// The rules that were written.
     pub fn rules(&self, summary: &Summary) {
         for (path, verdicts, no_signal) in summary.paths() {
             for verdict in Verdict::BOTH {
@@ -50,6 +70,7 @@ impl Metrics {
         }
     }
 
+    /// A sync that finished.
     pub fn sync(&self, Overview { collection, tally, .. }: &Overview) {
         for (outcome, documents) in tally.outcomes() {
             self.record(

@@ -1,12 +1,16 @@
 //! Logs on stderr and, only when an endpoint is configured, spans and metrics over OTLP.
 
 use std::collections::HashMap;
+use std::io::{self, Write};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::{Status, TraceContextExt, TracerProvider};
-use opentelemetry_otlp::{ExporterBuildError, MetricExporter, Protocol, SpanExporter, WithExportConfig};
+use opentelemetry_otlp::tonic_types::transport::ClientTlsConfig;
+use opentelemetry_otlp::{
+    ExporterBuildError, MetricExporter, Protocol, SpanExporter, WithExportConfig, WithTonicConfig,
+};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
@@ -17,15 +21,18 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::error::Error;
+use crate::secrets;
 
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(1500);
 
+/// How stderr is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum LogFormat {
     Text,
     Json,
 }
 
+/// The exporters, from the start of the process until they are flushed.
 pub struct Telemetry {
     /// The span of the whole process.
     pub root: Span,
@@ -35,8 +42,12 @@ pub struct Telemetry {
 
 /// The two builders share no trait.
 macro_rules! exporter {
-    ($kind:ty, $protocol:expr) => {
-        match $protocol {
+    ($kind:ty, $route:expr) => {
+        match $route.protocol {
+            // Left to itself, tonic trusts no authority at all.
+            Protocol::Grpc if $route.is_tls => {
+                <$kind>::builder().with_tonic().with_tls_config(ClientTlsConfig::new().with_enabled_roots()).build()
+            }
             Protocol::Grpc => <$kind>::builder().with_tonic().build(),
             protocol => <$kind>::builder().with_http().with_protocol(protocol).build(),
         }
@@ -46,16 +57,16 @@ macro_rules! exporter {
 impl Telemetry {
     /// Telemetry that cannot start is logged, and never fails a step.
     pub fn start(format: LogFormat) -> Self {
-        let traces = protocol("TRACES").map(|protocol| {
+        let traces = route("TRACES").map(|route| {
             Ok(SdkTracerProvider::builder()
                 .with_resource(resource())
-                .with_batch_exporter(exporter!(SpanExporter, protocol)?)
+                .with_batch_exporter(exporter!(SpanExporter, route)?)
                 .build())
         });
-        let metrics = protocol("METRICS").map(|protocol| {
+        let metrics = route("METRICS").map(|route| {
             Ok(SdkMeterProvider::builder()
                 .with_resource(resource())
-                .with_periodic_exporter(exporter!(MetricExporter, protocol)?)
+                .with_periodic_exporter(exporter!(MetricExporter, route)?)
                 .build())
         });
 
@@ -63,7 +74,7 @@ impl Telemetry {
         let ours = |level| Targets::new().with_target("forecourt", level);
         let asked = variable("FORECOURT_LOG")
             .and_then(|filter| filter.parse::<Level>().map(ours).or_else(|_| filter.parse()).ok());
-        let logs = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+        let logs = tracing_subscriber::fmt::layer().with_writer(|| Redacted).with_target(false);
         let logs = match format {
             LogFormat::Json => logs
                 .json()
@@ -127,19 +138,39 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
+/// stderr, without secrets. Each event comes in one write.
+struct Redacted;
+
+impl Write for Redacted {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        io::stderr().write_all(secrets::redact(&String::from_utf8_lossy(event)).as_bytes())?;
+        Ok(event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stderr().flush()
+    }
+}
+
+struct Route {
+    protocol: Protocol,
+    is_tls: bool,
+}
+
 /// How to export a signal, if at all. Left to itself, the SDK would try localhost.
-fn protocol(signal: &str) -> Option<Protocol> {
+fn route(signal: &str) -> Option<Route> {
     let setting = |name: &str| {
         variable(&format!("OTEL_EXPORTER_OTLP_{signal}_{name}")).or(variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
     };
     let is = |name: &str, value: &str| variable(name).is_some_and(|found| found.trim().eq_ignore_ascii_case(value));
-    setting("ENDPOINT")
+    let endpoint = setting("ENDPOINT")
         .filter(|_| !is("OTEL_SDK_DISABLED", "true") && !is(&format!("OTEL_{signal}_EXPORTER"), "none"))?;
-    Some(match setting("PROTOCOL").as_deref() {
+    let protocol = match setting("PROTOCOL").as_deref() {
         Some("grpc") => Protocol::Grpc,
         Some("http/json") => Protocol::HttpJson,
         _ => Protocol::HttpBinary,
-    })
+    };
+    Some(Route { protocol, is_tls: !endpoint.trim().to_lowercase().starts_with("http://") })
 }
 
 fn resource() -> Resource {

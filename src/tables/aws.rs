@@ -20,6 +20,7 @@ use tokio::sync::Mutex;
 
 use crate::error::{Error, Result, with_causes};
 use crate::model::settings::Properties;
+use crate::secrets;
 
 const RENEW_BEFORE_EXPIRY: Duration = Duration::from_secs(120);
 
@@ -72,7 +73,7 @@ impl Aws {
         };
         let credentials = match current.take().filter(fresh) {
             Some(credentials) => credentials,
-            None => self.provider.provide_credentials().await.map_err(|error| match error {
+            None => self.provider.provide_credentials().await.inspect(remember).map_err(|error| match error {
                 CredentialsError::CredentialsNotLoaded(_) | CredentialsError::InvalidConfiguration(_) => Error::invalid(
                     "found no AWS credentials; give the pod a role, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
                 ),
@@ -86,6 +87,11 @@ impl Aws {
             token: credentials.session_token().map(Into::into),
         })
     }
+}
+
+fn remember(credentials: &Credentials) {
+    secrets::remember(credentials.secret_access_key());
+    credentials.session_token().inspect(|token| secrets::remember(token));
 }
 
 #[async_trait]

@@ -6,13 +6,15 @@
 mod aws;
 mod catalog;
 mod manifests;
+mod ownership;
 mod partition;
 mod read;
+mod records;
 mod storage;
 mod table;
 mod write;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use futures::future::join_all;
@@ -21,19 +23,21 @@ use itertools::Itertools;
 
 use catalog::Catalog;
 pub use catalog::create_sqlite;
+pub use records::Provenance;
 pub use table::Table;
-pub use write::Target;
+pub use write::{Staged, Target};
 
 use crate::error::{Error, Result};
 use crate::model::settings::Settings;
-use crate::model::{Asset, ColumnKind, Day, Inputs, Rows, Select, Warnings, words};
+use crate::model::{Asset, Day, Inputs, Rows, Select, Snapshots, Warnings, words};
 
 /// One market's tables. Each is loaded once, so that all its reads see one snapshot.
+#[derive(Clone)]
 pub struct Lake {
     settings: Arc<Settings>,
-    catalog: Box<dyn Catalog>,
-    loaded: Mutex<HashMap<Asset, Arc<Table>>>,
-    snapshots_read: Mutex<BTreeMap<String, Option<String>>>,
+    catalog: Arc<dyn Catalog>,
+    loaded: Arc<Mutex<HashMap<Asset, Arc<Table>>>>,
+    snapshots_read: Arc<Mutex<Snapshots>>,
     warnings: Warnings,
     progress: ProgressBar,
 }
@@ -41,12 +45,17 @@ pub struct Lake {
 impl Lake {
     /// Connects on first use.
     pub fn new(settings: Arc<Settings>, warnings: Warnings, progress: ProgressBar) -> Result<Self> {
-        let catalog = catalog::open(&settings.catalog)?;
-        Ok(Self { settings, catalog, loaded: Mutex::default(), snapshots_read: Mutex::default(), warnings, progress })
+        let catalog = catalog::open(&settings.catalog)?.into();
+        Ok(Self { settings, catalog, loaded: Arc::default(), snapshots_read: Arc::default(), warnings, progress })
     }
 
-    /// The snapshot id of every table that has been read. It is text because JSON readers round large numbers.
-    pub fn snapshots(&self) -> BTreeMap<String, Option<String>> {
+    /// The same tables, for a look at another day: neither its warnings nor its snapshots are this run's.
+    pub fn aside(&self) -> Self {
+        Self { warnings: Warnings::default(), snapshots_read: Arc::default(), ..self.clone() }
+    }
+
+    /// The snapshot id of every table that has been read.
+    pub fn snapshots(&self) -> Snapshots {
         self.snapshots_read.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
@@ -82,19 +91,12 @@ impl Lake {
     }
 
     /// Checks every table and column, and starts fetching them all.
-    pub async fn read(&self, selects: Vec<Select>, day: Day) -> Result<Inputs> {
-        let (rows, problems) = self.read_what_can_be(selects, day).await;
-        Error::all(problems)?;
-        Ok(rows.into_iter().collect())
-    }
-
-    /// Like [`Self::read`], but returns the tables that can be read beside the problems found.
     #[tracing::instrument(name = "plan", skip_all)]
-    pub async fn read_what_can_be(&self, selects: Vec<Select>, day: Day) -> (Vec<Rows>, Vec<Error>) {
+    pub async fn read(&self, selects: Vec<Select>, day: Day) -> Result<Inputs> {
         let planned = join_all(selects.into_iter().map(|select| self.rows(select, day))).await;
-        let (rows, mut problems): (Vec<_>, Vec<_>) = planned.into_iter().partition_result();
-        problems.extend(mismatched_ids(&rows));
-        (rows, problems)
+        let (rows, problems): (Vec<_>, Vec<_>) = planned.into_iter().partition_result();
+        Error::all(problems.into_iter().chain(mismatched_ids(&rows)))?;
+        Ok(rows.into_iter().collect())
     }
 
     /// Starts fetching one table's rows for `day`, and records which snapshot they come from.
@@ -102,7 +104,7 @@ impl Lake {
         let table = self.table(&select.asset).await?;
         let snapshot = table.metadata.current_snapshot_id().map(|id| id.to_string());
         self.snapshots_read.lock().unwrap_or_else(PoisonError::into_inner).insert(table.name().to_owned(), snapshot);
-        read::rows(table.clone(), select, day, self.warnings.clone(), self.progress.clone())
+        read::rows(table.clone(), select, self.settings.today(day), self.warnings.clone(), self.progress.clone())
             .await
             .map_err(|error| error.at(&table))
     }
@@ -127,24 +129,23 @@ impl Lake {
 
 /// `7` in one table and `"007"` in another would join to nothing, and look like a gap in the data.
 fn mismatched_ids(tables: &[Rows]) -> Vec<Error> {
-    let ids = tables.iter().flat_map(|rows| {
-        let columns =
-            rows.select.columns.iter().filter(|column| matches!(column.kind, ColumnKind::Id | ColumnKind::IdList));
-        columns.filter_map(move |column| {
-            Some((column.name.trim_end_matches('s'), (rows, &column.name, rows.id_type(&column.name).ok()?)))
-        })
-    });
-    let joined =
-        ids.filter(|(name, _)| name.ends_with("_id")).into_group_map().into_iter().sorted_by_key(|(name, _)| *name);
-    joined
-        .filter_map(|(_, uses)| {
-            let (first, name, expected) = uses.first()?;
-            let (other, other_name, found) = uses.iter().find(|(.., found)| found != expected)?;
-            Some(Error::invalid(format!(
-                "{name} is {expected} in {}, but {other_name} is {found} in {}; \
-                 give them one type, with a CAST under tables.{}.columns",
-                first.table, other.table, other.select.asset
-            )))
-        })
-        .collect()
+    let mut first_uses = HashMap::new();
+    let mut problems = Vec::new();
+    for rows in tables {
+        for column in &rows.select.columns {
+            let (Some(id), Ok(found)) = (column.joins_on(), rows.id_type(&column.name)) else { continue };
+            let (first, name, expected) = *first_uses.entry(id).or_insert((rows, &column.name, found));
+            if found != expected {
+                problems.push((
+                    id,
+                    Error::invalid(format!(
+                        "{name} is {expected} in {}, but {} is {found} in {}; \
+                     give them one type, with a CAST under tables.{}.columns",
+                        first.table, column.name, rows.table, rows.select.asset
+                    )),
+                ));
+            }
+        }
+    }
+    problems.into_iter().unique_by(|(id, _)| *id).map(|(_, problem)| problem).collect()
 }

@@ -145,3 +145,69 @@ fn day_of(value: &PrimitiveLiteral) -> Option<Day> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use chrono::Days;
+    use iceberg::spec::{DataContentType, DataFileBuilder, DataFileFormat, NestedField, Schema};
+    use proptest::prelude::*;
+    use proptest::sample::select;
+
+    use super::*;
+    use crate::model::testing::seeded;
+
+    fn day(number: u64) -> Day {
+        Day::from_ymd_opt(2026, 11, 20).unwrap() + Days::new(number)
+    }
+
+    /// The column, the spec, and a file in the partition of `days[0]` whose bounds, if it has any, are `days`.
+    fn file(transform: Transform, days: [Day; 2], has_bounds: bool) -> (DayColumn, PartitionSpec, DataFile) {
+        let column = DayColumn::date(NestedField::required(1, "day", PrimitiveType::Date.into()).into());
+        let schema = Schema::builder().with_fields([column.field.clone()]).build().unwrap();
+        let spec = PartitionSpec::builder(schema).add_partition_field("day", "part", transform).unwrap();
+        let bound = |day| has_bounds.then(|| (1, column.datum(day))).into_iter().collect();
+        let file = DataFileBuilder::default()
+            .content(DataContentType::Data)
+            .file_format(DataFileFormat::Parquet)
+            .file_path(String::new())
+            .record_count(1)
+            .file_size_in_bytes(1)
+            .partition([column.transformed(days[0], 1, &transform).map(Literal::from)].into_iter().collect())
+            .lower_bounds(bound(days[0]))
+            .upper_bounds(bound(days[1]))
+            .build();
+        (column, spec.build().unwrap(), file.unwrap())
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn pruning_never_drops_the_file_that_has_the_day_and_bounds_drop_every_other(
+            transform in select(&[
+                Transform::Identity, Transform::Day, Transform::Month, Transform::Year, Transform::Bucket(4), Transform::Void
+            ][..]),
+            stored in 0..60_u64,
+            other in 0..60_u64,
+            has_bounds: bool,
+        ) {
+            let (column, spec, file) = file(transform, [day(stored); 2], has_bounds);
+            prop_assert!(column.file_may_hold(day(stored), &file, &spec));
+            let is_exact = has_bounds || matches!(transform, Transform::Identity | Transform::Day);
+            prop_assert_eq!(column.only_day_in_file(&file, &spec), is_exact.then(|| day(stored)));
+            if is_exact {
+                prop_assert_eq!(column.file_may_hold(day(other), &file, &spec), other == stored);
+            }
+        }
+    }
+
+    #[test]
+    fn a_file_that_spans_days_may_hold_each_and_is_none_of_them_alone() {
+        let (column, spec, file) = file(Transform::Month, [day(1), day(3)], true);
+        assert_eq!(
+            [0, 1, 2, 3, 4].map(|n| column.file_may_hold(day(n), &file, &spec)),
+            [false, true, true, true, false]
+        );
+        assert_eq!(column.only_day_in_file(&file, &spec), None);
+    }
+}

@@ -32,6 +32,7 @@ enum Place {
 impl Storage {
     /// Connects to nothing yet: a bucket's client is made on first use.
     pub fn new(properties: Properties) -> Arc<Self> {
+        properties.remember_secrets();
         Arc::new(Self { properties, buckets: Mutex::default() })
     }
 

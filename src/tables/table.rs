@@ -5,11 +5,17 @@ use std::sync::Arc;
 
 use iceberg::spec::{NestedFieldRef, PartitionSpecRef, TableMetadata};
 
-use super::catalog::Stored;
 use super::storage::Storage;
 use crate::error::{Error, Result};
 use crate::model::settings::TableSettings;
 use crate::model::{Asset, words};
+
+/// A table's current metadata, where that file is, and the storage that can reach the table's files.
+pub struct Stored {
+    pub metadata: TableMetadata,
+    pub location: String,
+    pub storage: Arc<Storage>,
+}
 
 /// An asset's Iceberg table and its settings. Later commits do not show in it.
 pub struct Table {

@@ -3,8 +3,9 @@
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Calibration, Model, Scope, Survey};
-use crate::model::settings::{CheckName, CoverageSettings, Factor};
+use super::population::{Model, Population};
+use crate::model::checks::{self, Calibration};
+use crate::model::settings::{CoverageSettings, Factor};
 use crate::model::{Day, Id};
 
 /// A model that was in scope on some day.
@@ -16,25 +17,26 @@ pub struct Sighting {
     pub candidates: u64,
     pub widest_axis: u32,
     #[serde(skip)]
-    model: Model,
-    #[serde(skip)]
     calibration: Calibration,
 }
 
 impl Sighting {
-    pub fn all(market: &str, partition: Day, survey: Survey, settings: &CoverageSettings) -> Vec<Self> {
-        let scope = Scope::of(&survey, settings, partition);
-        let calibration = Calibration::of(CheckName::ModelsMeetCandidateFloor, settings);
-        let sighting = |model: Model| Self {
+    /// One for each model in scope.
+    pub fn all(market: &str, population: &Population, settings: &CoverageSettings) -> Vec<Self> {
+        let (scope, calibration) = (population.scope(settings), (checks::FLOOR.calibration)(settings));
+        let sighting = |model: &Model| Self {
             market: market.to_owned(),
-            partition,
+            partition: population.day,
             model_id: model.model_id.clone(),
             candidates: model.candidates,
-            widest_axis: model.widest_choice_axis().map_or(0, |axis| axis.width),
+            widest_axis: model.width().unwrap_or(0),
             calibration: calibration.clone(),
-            model,
         };
-        survey.models.into_iter().filter(|model| Scope::holds(scope, model)).map(sighting).collect()
+        population.models.iter().filter(|model| model.is_in(scope)).map(sighting).collect()
+    }
+
+    fn is_flagged_by(&self, factor: Factor) -> bool {
+        self.candidates < self.calibration.with_factor(factor).floor(Some(self.widest_axis))
     }
 
     fn largest_factor(&self) -> Factor {
@@ -42,6 +44,7 @@ impl Sighting {
     }
 }
 
+/// The largest factor that the past would have passed, and what larger ones would have flagged.
 #[derive(Serialize)]
 pub struct Advice {
     pub largest_passing_factor: Option<Factor>,
@@ -62,7 +65,7 @@ pub struct Trial {
 
 /// Without `factors`, tries the configured ones and the next whole numbers.
 pub fn advise(sightings: &[Sighting], factors: &[Factor]) -> Advice {
-    let (viable, hopeless): (Vec<_>, Vec<_>) =
+    let (viable, below_absolute_floor): (Vec<_>, Vec<_>) =
         sightings.iter().partition(|seen| seen.candidates >= seen.calibration.absolute_floor);
     let binding = worst_days(viable.iter().copied().filter(|seen| seen.widest_axis > 0)).into_iter().next();
     let largest = binding.as_ref().map(Sighting::largest_factor);
@@ -75,18 +78,13 @@ pub fn advise(sightings: &[Sighting], factors: &[Factor]) -> Advice {
         None => factors.to_vec(),
     };
     let trial = |factor| {
-        let models = worst_days(
-            viable
-                .iter()
-                .copied()
-                .filter(|seen| seen.candidates < seen.calibration.with_factor(factor).floor(&seen.model)),
-        );
+        let models = worst_days(viable.iter().copied().filter(|seen| seen.is_flagged_by(factor)));
         Trial { factor, models_flagged: models.len(), models }
     };
     Advice {
         largest_passing_factor: largest,
         binding,
-        failing_at_any_factor: worst_days(hopeless.into_iter()).len(),
+        failing_at_any_factor: worst_days(below_absolute_floor.into_iter()).len(),
         factors: factors.into_iter().sorted().dedup().map(trial).collect(),
         fewer_candidates_than_axis: worst_days(
             sightings.iter().filter(|seen| seen.candidates < seen.widest_axis.into()),

@@ -1,16 +1,16 @@
-//! Can we recommend for this model? One [`Survey`] of a partition feeds both checks and every related command.
+//! Can we recommend for this model? One [`Survey`] of a partition feeds every check and every related command.
 
 pub mod calibrate;
 mod check;
-pub mod explain;
-mod floor;
+mod grade;
 pub mod history;
 pub mod onboard;
-mod survey;
-
-pub use check::{Check, Grade, Reason, Scope, Severity, Shortfall, checks};
-pub use floor::Calibration;
-pub use survey::{Axis, Model, Survey};
-
+mod population;
 #[cfg(test)]
 mod properties;
+mod survey;
+
+pub use check::{Check, Comparison, Metadata, checks};
+pub use grade::{Grade, Reason};
+pub use population::{Axis, Model, Population, Scope};
+pub use survey::Survey;

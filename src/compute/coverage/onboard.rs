@@ -6,9 +6,9 @@ use itertools::Itertools;
 use polars::prelude::*;
 use serde::Serialize;
 
-use super::survey;
+use super::population::{self, Axis};
 use crate::error::Result;
-use crate::model::{Asset, ColumnKind, Inputs, Select, frame, words};
+use crate::model::{Asset, Inputs, Select, frame};
 
 /// A menu is several times wider than any axis, and no paint range is this wide and stands alone.
 const MENU_GAP: u32 = 2;
@@ -16,16 +16,24 @@ const MENU_MIN_WIDTH: u32 = 16;
 const MENU_WORDS: [&str; 4] = ["PACKAGE", "ACCESSOR", "OPTION", "EQUIPMENT"];
 const AXIS_WORDS: [&str; 3] = ["PAINT", "COLOR", "COLOUR"];
 
-#[derive(Serialize)]
+/// What an OEM's tables suggest.
 pub struct Onboarding {
     pub model_years: Vec<ModelYear>,
-    pub predicate: Option<String>,
-    pub why: String,
+    pub catalog: OrderingCatalog,
     pub attribute_types: Vec<AttributeType>,
-    /// YAML, to paste under `components`.
-    pub configuration: String,
 }
 
+/// Which source groups say what can be ordered, or why that cannot be told.
+pub enum OrderingCatalog {
+    /// These flags drop to zero for the oldest model years.
+    Flags(Vec<String>),
+    NoFlags,
+    /// The one flag is true on every row.
+    SingleSource(String),
+    NoFlagDrops,
+}
+
+/// The models of one year.
 #[derive(Serialize)]
 pub struct ModelYear {
     pub model_year: i64,
@@ -34,6 +42,7 @@ pub struct ModelYear {
     pub flags: BTreeMap<String, i64>,
 }
 
+/// How wide one attribute type is, across the models that have it.
 #[derive(Serialize)]
 pub struct AttributeType {
     pub attribute_type: String,
@@ -47,43 +56,27 @@ pub fn flags<'a>(columns: impl Iterator<Item = &'a str>) -> Vec<String> {
     columns.filter(|name| name.ends_with("_exists")).unique().map(Into::into).collect()
 }
 
+/// The tables and columns to read.
 pub fn selects(flags: &[String]) -> Vec<Select> {
-    vec![
-        Select::frame(Asset::MODELS).keys(["model_id"]).key("model_year", ColumnKind::Integer).columns(flags),
-        survey::axes_select(),
-    ]
+    vec![population::models_select().columns(flags), population::axes_select()]
 }
 
+/// Flags that turn out not to be booleans are passed over.
 pub fn suggest(flags: &[String], mut inputs: Inputs) -> Result<Onboarding> {
     let models = inputs.take(&Asset::MODELS)?.frame()?;
-    let flags =
-        flags.iter().filter(|flag| models.column(flag).is_ok_and(|column| column.dtype().is_bool())).collect_vec();
+    let is_boolean = |flag: &&String| models.column(flag).is_ok_and(|column| column.dtype().is_bool());
+    let flags = flags.iter().filter(is_boolean).cloned().collect_vec();
     let model_years = model_years(models, &flags)?;
-    let (predicate, why) = predicate(&model_years, &flags);
-    let attribute_types = attribute_types(survey::axes(inputs.take(&Asset::ATTRIBUTES)?, &[])?.into_values().flatten());
-    let menus = attribute_types.iter().filter(|kind| kind.likely_menu).map(|kind| &kind.attribute_type).collect_vec();
-    // JSON is YAML, and keeps any name from being read as something else.
-    let filter = predicate.as_ref().map_or("# orderable_models_filter stays unset".into(), |sql| {
-        format!("orderable_models_filter: {}", serde_json::json!(sql))
-    });
-    let configuration = format!(
-        "- type: ai_dagster.components.CandidatesOutputComponent
-  attributes:
-    coverage_check:
-      {filter}
-      active_model_years: 2
-      candidate_coverage_factor: 5  # a starting point; see `forecourt calibrate`
-      mutually_inclusive_attribute_types: {}
-      min_candidates_per_model: 1
-      blocking: false
-",
-        serde_json::json!(menus)
-    );
-    Ok(Onboarding { model_years, predicate, why, attribute_types, configuration })
+    let axes = population::axes(inputs.take(&Asset::ATTRIBUTES)?, &[])?;
+    Ok(Onboarding {
+        catalog: ordering_catalog(&model_years, &flags),
+        model_years,
+        attribute_types: attribute_types(axes.into_values().flatten()),
+    })
 }
 
-fn model_years(models: DataFrame, flags: &[&String]) -> Result<Vec<ModelYear>> {
-    let with = |flag: &&String| col("model_id").filter(col(*flag)).n_unique().alias(*flag);
+fn model_years(models: DataFrame, flags: &[String]) -> Result<Vec<ModelYear>> {
+    let with = |flag: &String| col("model_id").filter(col(flag)).n_unique().alias(flag);
     let counts = std::iter::once(col("model_id").n_unique()).chain(flags.iter().map(with)).collect_vec();
     let years = models
         .lazy()
@@ -93,43 +86,28 @@ fn model_years(models: DataFrame, flags: &[&String]) -> Result<Vec<ModelYear>> {
         .collect()?;
     let by_flag: Vec<_> = flags.iter().map(|flag| frame::integers(&years, flag)).try_collect()?;
     let rows = frame::integers(&years, "model_year")?.into_iter().zip(frame::integers(&years, "model_id")?).enumerate();
-    let flags_of =
-        |row: usize| flags.iter().zip(&by_flag).map(|(flag, counts)| ((*flag).clone(), counts[row])).collect();
+    let flags_of = |row: usize| flags.iter().zip(&by_flag).map(|(flag, counts)| (flag.clone(), counts[row])).collect();
     Ok(rows.map(|(row, (model_year, models))| ModelYear { model_year, models, flags: flags_of(row) }).collect())
 }
 
 /// An ordering catalog forgets old model years, where other sources keep them.
-fn predicate(years: &[ModelYear], flags: &[&String]) -> (Option<String>, String) {
-    let forgets = |flag: &&&String| {
-        let mut counts = years.iter().map(|year| year.flags[**flag]);
+fn ordering_catalog(years: &[ModelYear], flags: &[String]) -> OrderingCatalog {
+    let forgets = |flag: &&String| {
+        let mut counts = years.iter().map(|year| year.flags[*flag]);
         counts.next() == Some(0) && counts.rev().take(2).any(|count| count > 0)
     };
-    let catalog = flags.iter().filter(forgets).collect_vec();
-    let quoted = |flag: &&&String| match flag.starts_with(char::is_numeric)
-        || flag.contains(|c: char| !c.is_alphanumeric() && c != '_')
-    {
-        true => format!("\"{}\"", flag.replace('"', "\"\"")),
-        false => (**flag).clone(),
-    };
-    let unset = "Unset, the checks pass and only count; `orderable_models_filter: \"true\"` grades every model of the newest years";
-    let why = match flags {
-        _ if !catalog.is_empty() => {
-            let why = format!(
-                "the oldest model years drop to zero for {}, as they do in an ordering catalog",
-                words::some_of(&catalog)
-            );
-            return (Some(catalog.iter().map(quoted).join(" AND ")), why);
+    let catalog = flags.iter().filter(forgets).cloned().collect_vec();
+    match flags {
+        _ if !catalog.is_empty() => OrderingCatalog::Flags(catalog),
+        [] => OrderingCatalog::NoFlags,
+        [flag] if years.iter().all(|year| year.flags[flag] == year.models) => {
+            OrderingCatalog::SingleSource(flag.clone())
         }
-        [] => "the models table has no boolean *_exists flag".into(),
-        [flag] if years.iter().all(|year| year.flags[*flag] == year.models) => {
-            format!("the models come from a single source group: {flag} is true on every row, and tells nothing apart")
-        }
-        _ => "no flag drops to zero for older model years, so none marks an ordering catalog".into(),
-    };
-    (None, format!("{why}. {unset}"))
+        _ => OrderingCatalog::NoFlagDrops,
+    }
 }
 
-fn attribute_types(axes: impl Iterator<Item = super::Axis>) -> Vec<AttributeType> {
+fn attribute_types(axes: impl Iterator<Item = Axis>) -> Vec<AttributeType> {
     let widths = axes.map(|axis| (axis.attribute_type, axis.width)).into_group_map().into_iter();
     let types = widths.map(|(attribute_type, mut widths)| {
         widths.sort_unstable();

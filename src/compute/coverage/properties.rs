@@ -2,10 +2,11 @@
 
 use proptest::prelude::*;
 
+use super::grade::Shortfall;
 use super::*;
-use crate::model::settings::CoverageSettings;
+use crate::model::settings::{CoverageSettings, Factor};
 use crate::model::testing::seeded;
-use crate::model::{Day, Id, Warnings};
+use crate::model::{Day, Id};
 
 const YEAR: i64 = 2027;
 
@@ -31,15 +32,15 @@ fn models() -> impl Strategy<Value = Vec<Model>> {
                 axes.sort_by(|a: &(u32, bool), b| b.cmp(a));
                 let axes =
                     axes.into_iter().map(|(width, menu)| Axis { attribute_type: String::new(), width, menu }).collect();
-                let orderable_year = bool::then_some(orderable, model_year);
-                Model { model_id: Id::Integer(id), model_year, orderable_year, candidates, inventory_rows, axes }
+                let (model_id, window_year) = (Id::Integer(id), bool::then_some(orderable, model_year));
+                Model { model_id, model_year, orderable, window_year, candidates, inventory_rows, axes }
             };
         (0..).zip(models).map(model).collect()
     })
 }
 
 fn naive_shortfalls(models: &[Model], hundredths: Option<u64>, minimum: u64, years: i64) -> Vec<Shortfall> {
-    let newest = models.iter().filter(|model| model.is_orderable()).map(|model| model.model_year).max().unwrap_or(0);
+    let newest = models.iter().filter(|model| model.orderable).map(|model| model.model_year).max().unwrap_or(0);
     let mut shortfalls = Vec::new();
     for model in models {
         let mut floor = minimum;
@@ -48,10 +49,7 @@ fn naive_shortfalls(models: &[Model], hundredths: Option<u64>, minimum: u64, yea
                 floor += 1;
             }
         }
-        if model.is_orderable()
-            && model.model_year >= YEAR
-            && newest - model.model_year < years
-            && model.candidates < floor
+        if model.orderable && model.model_year >= YEAR && newest - model.model_year < years && model.candidates < floor
         {
             let reason = match (model.inventory_rows, model.candidates) {
                 (0, _) => Reason::NeverStocked,
@@ -74,8 +72,8 @@ proptest! {
         models in models(), hundredths in prop::option::of(1..700_u64), minimum in 1..30_u32, years in 1..5_u32
     ) {
         let day = Day::from_ymd_opt(YEAR as i32, 3, 1).unwrap();
-        let survey = Survey { models: models.clone() };
-        let checks = checks(&survey, &settings(hundredths, minimum, years), day, &Warnings::default());
+        let population = Population { day, models: models.clone(), with_attributes: Vec::new() };
+        let checks = checks(&population, &settings(hundredths, minimum, years));
         for (check, (hundredths, minimum)) in checks.iter().zip([(None, 1), (hundredths, minimum.into())]) {
             let expected = naive_shortfalls(&models, hundredths, minimum, years.into());
             prop_assert_eq!(check.passed, expected.is_empty());
@@ -87,8 +85,8 @@ proptest! {
 
     #[test]
     fn the_largest_passing_factor_passes_and_the_next_one_does_not(candidates in 1..5000_u64, width in 1..200_u32) {
-        let largest = crate::model::settings::Factor::met_by(candidates, width);
-        let next: crate::model::settings::Factor = format!("{:.4}", largest.to_string().parse::<f64>().unwrap() + 1e-4).parse().unwrap();
+        let largest = Factor::met_by(candidates, width);
+        let next: Factor = format!("{:.4}", largest.to_string().parse::<f64>().unwrap() + 1e-4).parse().unwrap();
         prop_assert!(largest.times(width) <= candidates);
         prop_assert!(next.times(width) > candidates);
     }

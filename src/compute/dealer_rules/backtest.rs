@@ -1,15 +1,20 @@
 //! Scores a day's inferred option-code rules on the vehicles that dealers took in afterwards.
 
+use std::collections::BTreeMap;
+
 use foldhash::{HashMap, HashSet};
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::Evidence;
 use super::catalog::{Lineup, OptionCatalog};
+use super::inference::Inference;
 use super::option_codes::Counts;
 use super::stock::{Stock, Vehicle};
-use super::{Evidence, Inference};
 use crate::error::Result;
+use crate::model::number::{BaseModel, Code, Dealer, Number};
+use crate::model::settings::RulesSettings;
 use crate::model::{Asset, Inputs, Select, Verdict, Warnings};
 
 const STRICTER_MUST_HAVE: [f64; 5] = [0.6, 0.7, 0.8, 0.9, 1.0];
@@ -45,6 +50,7 @@ impl Score {
     }
 }
 
+/// The scores of the rules with one verdict.
 #[derive(Serialize)]
 pub struct Scores {
     pub overall: Score,
@@ -53,6 +59,7 @@ pub struct Scores {
     pub by_nobs: Vec<InBand>,
 }
 
+/// The score of the rules that reach a threshold.
 #[derive(Serialize)]
 pub struct AtThreshold {
     pub threshold: f64,
@@ -60,6 +67,7 @@ pub struct AtThreshold {
     pub score: Score,
 }
 
+/// The score of the rules whose observation count is in a band.
 #[derive(Serialize)]
 pub struct InBand {
     pub from: u32,
@@ -69,6 +77,7 @@ pub struct InBand {
     pub score: Score,
 }
 
+/// How well the rules foretold what dealers took in.
 #[derive(Serialize)]
 pub struct Outcome {
     pub vehicles: u64,
@@ -76,28 +85,99 @@ pub struct Outcome {
     pub must_not_have: Scores,
 }
 
+/// The thresholds and the bands of observations that scores are broken down by.
+struct Breakdown {
+    /// For each verdict: the configured threshold, and then stricter ones.
+    thresholds: [Vec<f64>; 2],
+    /// Each band's lowest count.
+    bands: Vec<u32>,
+}
+
+/// Where a rule's score is kept: under the strictest threshold that it reaches, and in its band.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Slot {
+    verdict: Verdict,
+    threshold: usize,
+    band: usize,
+}
+
+impl Breakdown {
+    fn of(settings: &RulesSettings) -> Self {
+        let (high, low) = (settings.option_code_thresholds.must_have, settings.option_code_thresholds.must_not_have);
+        let higher = STRICTER_MUST_HAVE.into_iter().filter(|&other| other > high);
+        let lower = STRICTER_MUST_NOT_HAVE.into_iter().filter(|&other| other < low);
+        let larger = NOBS_BANDS.into_iter().filter(|&from| from > settings.nobs_min);
+        Self {
+            thresholds: [chain([high], higher).collect(), chain([low], lower).collect()],
+            bands: chain([settings.nobs_min], larger).collect(),
+        }
+    }
+
+    fn slot(&self, verdict: Verdict, Evidence { demand_rate, nobs }: Evidence) -> Slot {
+        let reaches = |&threshold: &f64| match verdict {
+            Verdict::MustHave => demand_rate >= threshold,
+            Verdict::MustNotHave => demand_rate <= threshold,
+        };
+        Slot {
+            verdict,
+            threshold: self.thresholds[verdict as usize].iter().rposition(reaches).unwrap_or(0),
+            band: self.bands.iter().rposition(|&from| nobs >= from.into()).unwrap_or(0),
+        }
+    }
+
+    fn scores(&self, verdict: Verdict, slots: &[(Slot, Score)]) -> Scores {
+        let total = |within: &dyn Fn(Slot) -> bool| {
+            let chosen = slots.iter().filter(|(slot, _)| slot.verdict == verdict && within(*slot));
+            chosen.fold(Score::default(), |total, (_, score)| total.plus(*score))
+        };
+        let at = |(index, &threshold)| AtThreshold { threshold, score: total(&|slot| slot.threshold >= index) };
+        let band = |(index, &from): (usize, &u32)| InBand {
+            from,
+            to: self.bands.get(index + 1).map(|next| next - 1),
+            score: total(&|slot| slot.band == index),
+        };
+        Scores {
+            overall: total(&|_| true),
+            by_threshold: self.thresholds[verdict as usize].iter().enumerate().map(at).collect(),
+            by_nobs: self.bands.iter().enumerate().map(band).collect(),
+        }
+    }
+}
+
 /// One base model's new vehicles.
 #[derive(Default)]
 struct Arrivals {
-    by_dealer: HashMap<u32, u32>,
-    by_dealer_and_code: HashMap<(u32, u32), u32>,
+    by_dealer: HashMap<Dealer, u32>,
+    by_dealer_and_code: HashMap<(Dealer, Code), u32>,
 }
 
+impl Arrivals {
+    fn add(&mut self, counts: &Counts) {
+        for pair in &counts.pairs {
+            *self.by_dealer.entry(pair.dealer).or_default() += pair.vehicles;
+            for carried in &pair.carried {
+                *self.by_dealer_and_code.entry((pair.dealer, carried.code)).or_default() += carried.vehicles;
+            }
+        }
+    }
+}
+
+/// One day's inference, and the vehicles that have arrived since.
 pub struct Backtest<'a> {
     inference: &'a Inference,
-    seen: HashSet<u128>,
-    /// By base model.
-    arrivals: Vec<Arrivals>,
+    seen: HashSet<u64>,
+    arrivals: Vec<(BaseModel, Arrivals)>,
 }
 
 /// A vehicle at a dealer. Without a VIN, nothing can tell whether it is new.
-fn identity(vehicle: Vehicle) -> Option<u128> {
-    Some(vehicle.vin?.get() ^ u128::from(vehicle.dealer) << 1)
+fn identity(vehicle: Vehicle) -> Option<u64> {
+    Some(vehicle.vin?.0.get().wrapping_add(vehicle.dealer.index() as u64))
 }
 
 impl<'a> Backtest<'a> {
+    /// Nothing has arrived yet.
     pub fn new(inference: &'a Inference) -> Self {
-        let arrivals = inference.bases().map(|_| Arrivals::default()).collect();
+        let arrivals = inference.vocabulary.bases.numbers().map(|base| (base, Arrivals::default())).collect();
         Self { inference, seen: inference.stock.all().filter_map(identity).collect(), arrivals }
     }
 
@@ -113,106 +193,49 @@ impl<'a> Backtest<'a> {
         let options = OptionCatalog::read(inputs.take(&Asset::FEATURES)?, names)?;
         let stock = Stock::read(inputs.take(&Asset::INVENTORY)?, &lineup, &options, names, warnings)?;
         let is_new = |vehicle| identity(vehicle).is_some_and(|identity| !self.seen.contains(&identity));
-        self.arrivals.par_iter_mut().enumerate().for_each(|(base, arrivals)| {
-            let counts = Counts::of(lineup.models(base as u32), &options, &stock, is_new);
-            for pair in &counts.pairs {
-                *arrivals.by_dealer.entry(pair.dealer).or_default() += pair.vehicles;
-                for &(index, vehicles) in &pair.carried {
-                    *arrivals.by_dealer_and_code.entry((pair.dealer, counts.codes[index as usize])).or_default() +=
-                        vehicles;
-                }
-            }
+        self.arrivals.par_iter_mut().for_each(|(base, arrivals)| {
+            arrivals.add(&Counts::of(lineup.models(*base), &options, &stock, is_new));
         });
         let arrived = stock.all().filter_map(identity).filter(|identity| !self.seen.contains(identity)).collect_vec();
         self.seen.extend(arrived);
         Ok(())
     }
 
+    /// Scores the rules on everything that has been observed.
     pub fn outcome(&self) -> Result<Outcome> {
-        let settings = &self.inference.settings;
-        let (high, low) = (settings.option_code_thresholds.must_have, settings.option_code_thresholds.must_not_have);
-        let ladder = |verdict| match verdict {
-            Verdict::MustHave => {
-                std::iter::once(high).chain(STRICTER_MUST_HAVE.into_iter().filter(|&other| other > high)).collect_vec()
-            }
-            Verdict::MustNotHave => std::iter::once(low)
-                .chain(STRICTER_MUST_NOT_HAVE.into_iter().filter(|&other| other < low))
-                .collect_vec(),
-        };
-        let ladders = Verdict::BOTH.map(ladder);
-        let bands = std::iter::once(settings.nobs_min)
-            .chain(NOBS_BANDS.into_iter().filter(|&from| from > settings.nobs_min))
-            .collect_vec();
-
-        // A rule is filed under its verdict, the strictest rung that it reaches, and its band.
-        let cell = |verdict: Verdict, Evidence { demand_rate, nobs }| {
-            let reaches = |&threshold: &f64| {
-                if verdict == Verdict::MustHave { demand_rate >= threshold } else { demand_rate <= threshold }
-            };
-            (
-                verdict,
-                ladders[verdict as usize].iter().rposition(reaches).unwrap_or(0),
-                bands.iter().rposition(|&from| nobs >= from.into()).unwrap_or(0),
-            )
-        };
-        let by_base: Vec<_> = self
-            .arrivals
-            .par_iter()
-            .enumerate()
-            .map(|(base, arrivals)| self.score(base as u32, arrivals, cell))
-            .collect::<Result<_>>()?;
-        let scores = |verdict: Verdict| {
-            let total = |within: &dyn Fn(usize, usize) -> bool| {
-                let cells = by_base
-                    .iter()
-                    .flatten()
-                    .filter(|&(&(other, rung, band), _)| other == verdict && within(rung, band));
-                cells.fold(Score::default(), |total, (_, &score)| total.plus(score))
-            };
-            let at = |(index, &threshold)| AtThreshold { threshold, score: total(&|rung, _| rung >= index) };
-            let within = |(index, &from)| InBand {
-                from,
-                to: bands.get(index + 1).map(|next: &u32| next - 1),
-                score: total(&|_, band| band == index),
-            };
-            Scores {
-                overall: total(&|_, _| true),
-                by_threshold: ladders[verdict as usize].iter().enumerate().map(at).collect(),
-                by_nobs: bands.iter().enumerate().map(within).collect(),
-            }
-        };
-        let vehicles =
-            self.arrivals.iter().flat_map(|arrivals| arrivals.by_dealer.values()).map(|&n| u64::from(n)).sum();
-        Ok(Outcome { vehicles, must_have: scores(Verdict::MustHave), must_not_have: scores(Verdict::MustNotHave) })
+        let breakdown = Breakdown::of(&self.inference.settings);
+        let by_base = self.arrivals.par_iter().map(|(base, arrivals)| self.score(*base, arrivals, &breakdown));
+        let slots = by_base.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect_vec();
+        let by_pair = self.arrivals.iter().flat_map(|(_, arrivals)| arrivals.by_dealer.values());
+        Ok(Outcome {
+            vehicles: by_pair.map(|&vehicles| u64::from(vehicles)).sum(),
+            must_have: breakdown.scores(Verdict::MustHave, &slots),
+            must_not_have: breakdown.scores(Verdict::MustNotHave, &slots),
+        })
     }
 
-    fn score<K: Ord>(
-        &self,
-        base: u32,
-        arrivals: &Arrivals,
-        cell: impl Fn(Verdict, Evidence) -> K,
-    ) -> Result<std::collections::BTreeMap<K, Score>> {
+    fn score(&self, base: BaseModel, arrivals: &Arrivals, breakdown: &Breakdown) -> Result<BTreeMap<Slot, Score>> {
         let counts = self.inference.counts(base);
         let vehicles: f64 = counts.pairs.iter().map(|pair| f64::from(pair.vehicles)).sum();
-        let mut carrying = HashMap::<u32, f64>::default();
-        for &(index, n) in counts.pairs.iter().flat_map(|pair| &pair.carried) {
-            *carrying.entry(counts.codes[index as usize]).or_default() += f64::from(n);
+        let mut carrying = HashMap::<Code, f64>::default();
+        for carried in counts.pairs.iter().flat_map(|pair| &pair.carried) {
+            *carrying.entry(carried.code).or_default() += f64::from(carried.vehicles);
         }
-        let mut scores = std::collections::BTreeMap::<K, Score>::new();
-        for rule in self.inference.rules_from(base, &counts)?.0.iter().filter(|rule| rule.attribute.is_option()) {
+
+        let (rules, _) = self.inference.rules_from(base, &counts)?;
+        let mut scores = BTreeMap::<Slot, Score>::new();
+        for rule in rules.iter().filter(|rule| rule.attribute.is_option()) {
             let Some((evidence, &trials)) = rule.evidence.zip(arrivals.by_dealer.get(&rule.dealer)) else { continue };
             let with_code = arrivals.by_dealer_and_code.get(&(rule.dealer, rule.attribute.code)).copied().unwrap_or(0);
             let share = carrying.get(&rule.attribute.code).unwrap_or(&0.0) / vehicles;
-            let (hits, chance) =
-                if rule.verdict == Verdict::MustHave { (with_code, share) } else { (trials - with_code, 1.0 - share) };
-            let score = scores.entry(cell(rule.verdict, evidence)).or_default();
-            *score = score.plus(Score {
-                rules: 1,
-                trials: trials.into(),
-                hits: hits.into(),
-                national_hits: chance * f64::from(trials),
-                ..Score::default()
-            });
+            let (hits, chance) = match rule.verdict {
+                Verdict::MustHave => (with_code, share),
+                Verdict::MustNotHave => (trials - with_code, 1.0 - share),
+            };
+            let national_hits = chance * f64::from(trials);
+            let own = Score { rules: 1, trials: trials.into(), hits: hits.into(), national_hits, ..Score::default() };
+            let score = scores.entry(breakdown.slot(rule.verdict, evidence)).or_default();
+            *score = score.plus(own);
         }
         Ok(scores)
     }

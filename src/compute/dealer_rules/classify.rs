@@ -4,8 +4,10 @@ use super::demand::Demand;
 use super::vocabulary::Attribute;
 use super::{Evidence, Rule};
 use crate::model::Verdict;
+use crate::model::number::Number;
 use crate::model::settings::Thresholds;
 
+/// What becomes of a cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
     Rule(Verdict),
@@ -17,21 +19,23 @@ pub enum Class {
     RateNotFinite,
 }
 
+/// One path's thresholds.
 pub struct Classifier<'a> {
     pub thresholds: Thresholds,
     pub nobs_min: f64,
-    /// By the number of the code.
+    /// By the index of the code.
     pub sentinels: &'a [bool],
 }
 
 impl Classifier<'_> {
+    /// The first arm that fits decides.
     pub fn classify(&self, attribute: Attribute, Evidence { demand_rate, nobs }: Evidence) -> Class {
         match demand_rate {
             _ if !self.clears_minimum(nobs) => Class::TooFewObservations,
             rate if !rate.is_finite() => Class::RateNotFinite,
             rate if rate <= self.thresholds.must_not_have => Class::Rule(Verdict::MustNotHave),
             rate if rate < self.thresholds.must_have => Class::Neutral,
-            _ if self.sentinels[attribute.code as usize] => Class::Sentinel,
+            _ if self.sentinels[attribute.code.index()] => Class::Sentinel,
             _ => Class::Rule(Verdict::MustHave),
         }
     }

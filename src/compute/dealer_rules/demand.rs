@@ -2,6 +2,7 @@
 
 use super::Evidence;
 use super::vocabulary::Attribute;
+use crate::model::number::{AttributeType, Dealer};
 
 /// One base model's signal on one path.
 pub struct Demand {
@@ -11,11 +12,12 @@ pub struct Demand {
     pub pairs: Vec<Pair>,
 }
 
+/// One dealer of the base model.
 pub struct Pair {
-    pub dealer: u32,
+    pub dealer: Dealer,
     /// The largest observation count, which also stands in for a type that has none of its own.
     pub nobs: f64,
-    pub nobs_by_type: Vec<(u32, f64)>,
+    pub nobs_by_type: Vec<(AttributeType, f64)>,
     /// In order. It may have attributes that are not eligible.
     pub observed: Vec<(Attribute, f64)>,
 }

@@ -1,106 +1,162 @@
 //! The option-code path: the share of a dealer's vehicles that carry each code.
 
+use foldhash::HashSet;
 use itertools::Itertools;
 
-use super::catalog::OptionCatalog;
+use super::catalog::{OptionCatalog, Place};
 use super::demand::{Demand, Pair};
 use super::stock::{Stock, Vehicle};
 use super::vocabulary::Attribute;
+use crate::model::number::{Code, Dealer, Model};
+
+/// A VIN that this many dealers each have more than once is some feed's placeholder.
+const DEALERS_OF_A_PLACEHOLDER: usize = 5;
 
 /// One base model's vehicles and codes, by dealer.
 pub struct Counts {
     /// The base model's option codes, in order.
-    pub codes: Vec<u32>,
+    codes: Vec<Code>,
     /// How many dealers carry each of `codes`.
-    pub dealers_carrying: Vec<u32>,
+    dealers_carrying: Vec<u32>,
     /// In order of dealer.
     pub pairs: Vec<PairCounts>,
 }
 
+/// One dealer's stock of a base model.
 pub struct PairCounts {
-    pub dealer: u32,
+    pub dealer: Dealer,
     pub vehicles: u32,
-    /// An index into the base model's codes and the vehicles that carry that code, in order, and never zero.
-    pub carried: Vec<(u32, u32)>,
+    /// In order of code, without those that no vehicle carries.
+    pub carried: Vec<Carried>,
+}
+
+/// How many of a pair's vehicles carry a code.
+#[derive(Clone, Copy)]
+pub struct Carried {
+    pub code: Code,
+    pub vehicles: u32,
+    /// The code's position among the base model's.
+    position: u32,
+}
+
+/// A row of the inventory, with its codes.
+struct Row<'a> {
+    vehicle: Vehicle,
+    places: &'a [Place],
+    /// For each place in its model's codes, the position in the base model's.
+    positions: &'a Vec<usize>,
+}
+
+/// One code's count within the pair in hand.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    vehicles: u32,
+    /// Keeps a code that a vehicle has twice from counting twice.
+    last_vehicle: u32,
 }
 
 impl Counts {
-    pub fn of(models: &[u32], options: &OptionCatalog, stock: &Stock, keep: impl Fn(Vehicle) -> bool) -> Self {
+    /// Counts those of the vehicles of `models` that `keep` is true for.
+    pub fn of(models: &[Model], options: &OptionCatalog, stock: &Stock, keep: impl Fn(Vehicle) -> bool) -> Self {
         let codes = options.codes_of(models);
-        let index_of = |code: &u32| codes.partition_point(|other| other < code);
-        let models = models
-            .iter()
-            .filter_map(|&model| Some((model, options.model(model)?.codes.iter().map(index_of).collect_vec())))
-            .collect_vec();
-        let rows = models.iter().flat_map(|(model, indexes)| {
-            stock.of_model(*model).map(move |(vehicle, places)| (vehicle, indexes, places))
-        });
-        let mut rows = rows.filter(|(vehicle, ..)| keep(*vehicle)).collect_vec();
-        rows.sort_unstable_by_key(|(vehicle, ..)| (vehicle.dealer, vehicle.vin));
+        let position = |code: &Code| codes.partition_point(|other| other < code);
+        let positions_of = |model| options.model(model).iter().flat_map(|own| &own.codes).map(position).collect();
+        let models: Vec<(Model, Vec<usize>)> = models.iter().map(|&model| (model, positions_of(model))).collect();
 
+        let mut rows = Vec::new();
+        for (model, positions) in &models {
+            let kept = stock.of_model(*model).filter(|(vehicle, _)| keep(*vehicle));
+            rows.extend(kept.map(|(vehicle, places)| Row { vehicle, places, positions }));
+        }
+        rows.sort_unstable_by_key(|row| (row.vehicle.dealer, row.vehicle.vin));
+        forget_placeholders(&mut rows);
+
+        let mut tallies = vec![Tally::default(); codes.len()];
+        let by_dealer = rows.chunk_by(|a, b| a.vehicle.dealer == b.vehicle.dealer);
+        let pairs = by_dealer.map(|rows| count_pair(rows, &codes, &mut tallies)).collect_vec();
         let mut dealers_carrying = vec![0; codes.len()];
-        // For each code: its count, and the last vehicle counted, so that a code repeated within a vehicle counts once.
-        let mut tally = vec![(0_u32, 0_u32); codes.len()];
-        let mut pairs = Vec::new();
-        for rows in rows.chunk_by(|a, b| a.0.dealer == b.0.dealer) {
-            let mut vehicles = 0;
-            for vehicle in rows.chunk_by(|a, b| a.0.vin.is_some() && a.0.vin == b.0.vin) {
-                vehicles += 1;
-                for (_, indexes, places) in vehicle {
-                    for &place in *places {
-                        let (count, last) = &mut tally[indexes[usize::from(place)]];
-                        *count += u32::from(std::mem::replace(last, vehicles) != vehicles);
-                    }
-                }
-            }
-            let carried = (0..)
-                .zip(&mut tally)
-                .map(|(index, slot)| (index, std::mem::take(slot).0))
-                .filter(|&(_, count)| count > 0)
-                .collect_vec();
-            carried.iter().for_each(|&(index, _)| dealers_carrying[index as usize] += 1);
-            pairs.push(PairCounts { dealer: rows[0].0.dealer, vehicles, carried });
+        for carried in pairs.iter().flat_map(|pair| &pair.carried) {
+            dealers_carrying[carried.position as usize] += 1;
         }
         Self { codes, dealers_carrying, pairs }
     }
 
     /// A code that nobody carries is not eligible: it may be new, and would be a must-not-have for every dealer.
     pub fn demand(&self, min_national_dealers: u32) -> Demand {
-        let attribute = |index: u32| Attribute::option(self.codes[index as usize]);
         let pair = |pair: &PairCounts| {
             let nobs = f64::from(pair.vehicles);
-            let observed =
-                pair.carried.iter().map(|&(index, count)| (attribute(index), f64::from(count) / nobs)).collect();
+            let rate = |carried: &Carried| (Attribute::option(carried.code), f64::from(carried.vehicles) / nobs);
+            let observed = pair.carried.iter().map(rate).collect();
             Pair { dealer: pair.dealer, nobs, nobs_by_type: Vec::new(), observed }
         };
-        let eligible = (0..).zip(&self.dealers_carrying).filter(|&(_, &dealers)| dealers >= min_national_dealers);
+        let codes = self.codes.iter().zip(&self.dealers_carrying);
+        let eligible = codes.filter(|&(_, &dealers)| dealers >= min_national_dealers);
         Demand {
-            eligible: eligible.map(|(index, _)| attribute(index)).collect(),
+            eligible: eligible.map(|(&code, _)| Attribute::option(code)).collect(),
             pairs: self.pairs.iter().map(pair).collect(),
         }
     }
 
     /// Every code that some vehicle carries, with its dealer if it has only one.
-    pub fn carried_codes(&self) -> impl Iterator<Item = (u32, Option<u32>)> {
-        let mut some_dealer = vec![0; self.codes.len()];
+    pub fn carried_codes(&self) -> impl Iterator<Item = (Code, Option<Dealer>)> {
+        let mut some_dealer = vec![None; self.codes.len()];
         for pair in &self.pairs {
-            pair.carried.iter().for_each(|&(index, _)| some_dealer[index as usize] = pair.dealer);
+            pair.carried.iter().for_each(|carried| some_dealer[carried.position as usize] = Some(pair.dealer));
         }
-        let codes =
-            itertools::izip!(&self.codes, &self.dealers_carrying, some_dealer).filter(|&(_, &dealers, _)| dealers > 0);
-        codes.map(|(&code, &dealers, dealer)| (code, (dealers == 1).then_some(dealer)))
+        let codes = itertools::izip!(&self.codes, &self.dealers_carrying, some_dealer);
+        let carried = codes.filter(|&(_, &dealers, _)| dealers > 0);
+        carried.map(|(&code, &dealers, dealer)| (code, dealer.filter(|_| dealers == 1)))
     }
 
-    pub fn national_dealers(&self, code: u32) -> u32 {
-        self.codes.binary_search(&code).map_or(0, |index| self.dealers_carrying[index])
+    /// How many dealers carry a code.
+    pub fn national_dealers(&self, code: Code) -> u32 {
+        self.codes.binary_search(&code).map_or(0, |position| self.dealers_carrying[position])
     }
 
-    pub fn pair(&self, dealer: u32) -> Option<&PairCounts> {
-        self.pairs.binary_search_by_key(&dealer, |pair| pair.dealer).ok().map(|index| &self.pairs[index])
+    /// How many of a dealer's vehicles carry a code. `None` if it has no counted vehicle.
+    pub fn carrying(&self, dealer: Dealer, code: Code) -> Option<u32> {
+        let pair = self.pairs.iter().find(|pair| pair.dealer == dealer)?;
+        Some(pair.carried.iter().find(|carried| carried.code == code).map_or(0, |carried| carried.vehicles))
     }
+}
 
-    pub fn carrying(&self, pair: &PairCounts, code: u32) -> u32 {
-        let found = pair.carried.binary_search_by_key(&code, |&(index, _)| self.codes[index as usize]);
-        found.map_or(0, |index| pair.carried[index].1)
+impl Row<'_> {
+    fn is_same_vehicle(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.vehicle, other.vehicle);
+        ours.vin.is_some() && ours.vin == theirs.vin && ours.dealer == theirs.dealer
+    }
+}
+
+/// `rows` are one dealer's, in order of VIN. `tallies` are all zero, before and after.
+fn count_pair(rows: &[Row], codes: &[Code], tallies: &mut [Tally]) -> PairCounts {
+    let mut vehicles = 0;
+    for rows_of_vehicle in rows.chunk_by(Row::is_same_vehicle) {
+        vehicles += 1;
+        for row in rows_of_vehicle {
+            for &place in row.places {
+                let tally = &mut tallies[row.positions[usize::from(place)]];
+                if tally.last_vehicle != vehicles {
+                    tally.last_vehicle = vehicles;
+                    tally.vehicles += 1;
+                }
+            }
+        }
+    }
+    let mut carried = Vec::new();
+    for (position, tally) in tallies.iter_mut().enumerate().filter(|(_, tally)| tally.vehicles > 0) {
+        carried.push(Carried { code: codes[position], vehicles: tally.vehicles, position: position as u32 });
+        *tally = Tally::default();
+    }
+    PairCounts { dealer: rows[0].vehicle.dealer, vehicles, carried }
+}
+
+/// `rows` are in order of dealer and VIN.
+fn forget_placeholders(rows: &mut [Row]) {
+    let repeated = rows.chunk_by(Row::is_same_vehicle).filter(|rows| rows.len() > 1);
+    let dealers = repeated.map(|rows| rows[0].vehicle.vin).counts();
+    let is_placeholder = |&(_, dealers): &(_, usize)| dealers >= DEALERS_OF_A_PLACEHOLDER;
+    let placeholders: HashSet<_> = dealers.into_iter().filter(is_placeholder).map(|(vin, _)| vin).collect();
+    for row in rows.iter_mut().filter(|row| placeholders.contains(&row.vehicle.vin)) {
+        row.vehicle.vin = None;
     }
 }

@@ -195,9 +195,9 @@ impl Market {
             let columns = select.columns.iter().map(|column| self.column(&select.asset, &column.name)).collect();
             Rows::in_memory(select, columns)
         });
-        let inference = Inference::read(settings, inputs.collect(), Arc::default(), &Warnings::default()).unwrap();
+        let inference = Inference::read(settings, inputs.collect(), &Warnings::default()).unwrap();
         let (names, mut all, mut no_signal) = (&inference.vocabulary, Rules::new(), 0);
-        for base in inference.bases() {
+        for base in names.bases.numbers() {
             let (rules, summary) = inference.rules(base).unwrap();
             no_signal += summary.counts.attribute.no_signal + summary.counts.option_code.no_signal;
             for rule in rules {

@@ -6,8 +6,11 @@ use serde::Serialize;
 
 use super::Rule;
 use super::option_codes::Counts;
+use super::profile::Observed;
 use crate::model::Verdict;
+use crate::model::number::{Code, Dealer};
 
+/// A count for each verdict.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Verdicts {
     pub must_have: u64,
@@ -15,9 +18,25 @@ pub struct Verdicts {
 }
 
 impl Verdicts {
+    /// Counts one more.
     pub fn count(&mut self, verdict: Verdict) {
-        self.must_have += u64::from(verdict == Verdict::MustHave);
-        self.must_not_have += u64::from(verdict == Verdict::MustNotHave);
+        match verdict {
+            Verdict::MustHave => self.must_have += 1,
+            Verdict::MustNotHave => self.must_not_have += 1,
+        }
+    }
+
+    /// Both together.
+    pub fn total(self) -> u64 {
+        self.must_have + self.must_not_have
+    }
+}
+
+impl FromIterator<Verdict> for Verdicts {
+    fn from_iter<I: IntoIterator<Item = Verdict>>(verdicts: I) -> Self {
+        let mut counts = Self::default();
+        verdicts.into_iter().for_each(|verdict| counts.count(verdict));
+        counts
     }
 }
 
@@ -39,6 +58,7 @@ impl AddAssign for Verdicts {
     }
 }
 
+/// What one path of inference found.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct PathCounts {
     #[serde(flatten)]
@@ -47,6 +67,7 @@ pub struct PathCounts {
     pub no_signal: u64,
 }
 
+/// The two paths, and the overrides.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct ByPath {
     pub attribute: PathCounts,
@@ -54,27 +75,40 @@ pub struct ByPath {
     pub r#override: Verdicts,
 }
 
+/// The rules of one base model or, added up, of a market.
 #[derive(Debug, Default, Serialize)]
 pub struct Summary {
     pub rules: u64,
     pub counts: ByPath,
     #[serde(rename = "single_dealer_must_not_haves")]
     pub codes: CodeSpread,
+    #[serde(skip)]
+    pub(super) observed: Observed,
 }
 
-/// For each option code: its dealer, if the whole market has only one that carries it, and its inferred must-not-haves.
+/// How widely each option code is carried in the whole market.
 #[derive(Debug, Default)]
-pub struct CodeSpread(foldhash::HashMap<u32, (Option<u32>, u64)>);
+pub struct CodeSpread(foldhash::HashMap<Code, Spread>);
+
+#[derive(Debug)]
+struct Spread {
+    only_dealer: Option<Dealer>,
+    inferred_must_not_haves: u64,
+}
 
 impl CodeSpread {
+    /// Rules against a code that may be just one dealer's own accessory.
     pub fn single_dealer_must_not_haves(&self) -> u64 {
-        self.0.values().filter(|(dealer, _)| dealer.is_some()).map(|(_, rules)| rules).sum()
+        let single = self.0.values().filter(|spread| spread.only_dealer.is_some());
+        single.map(|spread| spread.inferred_must_not_haves).sum()
     }
 
-    fn add(&mut self, code: u32, dealer: Option<u32>, must_not_haves: u64) {
-        let (only, rules) = self.0.entry(code).or_insert((dealer, 0));
-        *only = only.filter(|_| *only == dealer);
-        *rules += must_not_haves;
+    fn add(&mut self, code: Code, only_dealer: Option<Dealer>, must_not_haves: u64) {
+        let spread = self.0.entry(code).or_insert(Spread { only_dealer, inferred_must_not_haves: 0 });
+        if spread.only_dealer != only_dealer {
+            spread.only_dealer = None;
+        }
+        spread.inferred_must_not_haves += must_not_haves;
     }
 }
 
@@ -94,10 +128,11 @@ impl Summary {
                 Some(_) if !rule.attribute.is_option() => self.counts.attribute.verdicts.count(rule.verdict),
                 Some(_) => {
                     self.counts.option_code.verdicts.count(rule.verdict);
-                    self.codes
-                        .0
-                        .entry(rule.attribute.code)
-                        .and_modify(|(_, rules)| *rules += u64::from(rule.verdict == Verdict::MustNotHave));
+                    if rule.verdict == Verdict::MustNotHave
+                        && let Some(spread) = self.codes.0.get_mut(&rule.attribute.code)
+                    {
+                        spread.inferred_must_not_haves += 1;
+                    }
                 }
             }
         }
@@ -117,7 +152,10 @@ impl Summary {
 impl AddAssign for Summary {
     fn add_assign(&mut self, other: Self) {
         self.rules += other.rules;
-        other.codes.0.into_iter().for_each(|(code, (dealer, rules))| self.codes.add(code, dealer, rules));
+        self.observed += other.observed;
+        for (code, spread) in other.codes.0 {
+            self.codes.add(code, spread.only_dealer, spread.inferred_must_not_haves);
+        }
         self.counts.r#override += other.counts.r#override;
         for (ours, theirs) in [
             (&mut self.counts.attribute, other.counts.attribute),

@@ -6,8 +6,10 @@ use arrow::array::{ArrayRef, Float64Array, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field, Schema};
 use strum::VariantNames;
 
-use super::{Evidence, Inference, Rule};
+use super::inference::Inference;
+use super::{Evidence, Rule, Source};
 use crate::error::Result;
+use crate::model::number::{BaseModel, Number};
 use crate::model::{IdType, Labels, Verdict};
 
 /// The dictionaries that every base model's rows share.
@@ -17,18 +19,19 @@ pub struct RulesTable {
 }
 
 impl RulesTable {
+    /// Ids keep the types that the inputs have.
     pub fn of(inference: &Inference) -> Self {
         let names = &inference.vocabulary;
         let fixed = |names: &[&str]| Arc::new(StringArray::from(names.to_vec())) as ArrayRef;
-        let [dealers, bases, types, codes] =
-            [&names.dealers, &names.bases, &names.types, &names.codes].map(|names| names.dictionary());
+        let (dealers, bases) = (names.dealers.dictionary(), names.bases.dictionary());
+        let (types, codes) = (names.types.dictionary(), names.codes.dictionary());
         Self {
             schema: Self::schema(inference.dealer_type, inference.base_type),
-            dictionaries: [dealers, bases, types, codes, fixed(Verdict::VARIANTS), fixed(&["inferred", "override"])],
+            dictionaries: [dealers, bases, types, codes, fixed(Verdict::VARIANTS), fixed(Source::VARIANTS)],
         }
     }
 
-    pub fn schema(dealer: IdType, base: IdType) -> Schema {
+    fn schema(dealer: IdType, base: IdType) -> Schema {
         let id = |id_type| if id_type == IdType::Integer { DataType::Int64 } else { DataType::Utf8 };
         let columns = [
             ("dealer_id", id(dealer)),
@@ -43,20 +46,21 @@ impl RulesTable {
         Schema::new(Vec::from(columns.map(|(name, data_type)| Field::new(name, data_type, true))))
     }
 
-    pub fn batch(&self, base: u32, rules: &[Rule]) -> Result<RecordBatch> {
+    /// One base model's rows.
+    pub fn batch(&self, base: BaseModel, rules: &[Rule]) -> Result<RecordBatch> {
         let [dealers, bases, types, codes, verdicts, sources] = &self.dictionaries;
         let evidence = |get: fn(Evidence) -> f64| {
             Arc::new(rules.iter().map(|rule| rule.evidence.map(get)).collect::<Float64Array>())
         };
         let columns: [ArrayRef; 8] = [
-            Labels::column(dealers, rules.iter().map(|rule| rule.dealer))?,
-            Labels::column(bases, rules.iter().map(|_| base))?,
-            Labels::column(types, rules.iter().map(|rule| rule.attribute.kind))?,
-            Labels::column(codes, rules.iter().map(|rule| rule.attribute.code))?,
-            Labels::column(verdicts, rules.iter().map(|rule| rule.verdict as u32))?,
+            Labels::column(dealers, rules.iter().map(|rule| rule.dealer.index()))?,
+            Labels::column(bases, rules.iter().map(|_| base.index()))?,
+            Labels::column(types, rules.iter().map(|rule| rule.attribute.kind.index()))?,
+            Labels::column(codes, rules.iter().map(|rule| rule.attribute.code.index()))?,
+            Labels::column(verdicts, rules.iter().map(|rule| rule.verdict as usize))?,
             evidence(|evidence| evidence.demand_rate),
             evidence(|evidence| evidence.nobs),
-            Labels::column(sources, rules.iter().map(|rule| rule.evidence.is_none().into()))?,
+            Labels::column(sources, rules.iter().map(|rule| rule.source() as usize))?,
         ];
         Ok(RecordBatch::try_from_iter(self.schema.fields().iter().map(|field| field.name()).zip(columns))?)
     }

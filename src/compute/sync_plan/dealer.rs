@@ -2,14 +2,17 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use mongodb::bson::raw::{RawBson, RawBsonRef};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::document::{DocumentId, Live, Shape, to_json};
-use super::{Key, Tally, Wanted};
+use super::document::{DocumentId, Live, Lock, Shape, to_json};
+use super::tally::Tally;
+use super::wanted::{Documents, Key, Wanted};
+use crate::compute::dealer_rules::Verdicts;
 use crate::model::{Id, Verdict};
 
 /// What a wanted document needs.
@@ -33,6 +36,7 @@ pub struct Existing {
     holds: Result<Verdict, Box<Value>>,
 }
 
+/// One insert, update or retirement, as `--changes` lists it.
 #[derive(Serialize)]
 pub struct Change {
     pub collection: String,
@@ -44,12 +48,15 @@ pub struct Change {
     pub to: Value,
 }
 
-pub struct DealerPlan<'a> {
+/// One dealer's wanted documents, and what is known of its live ones.
+pub struct DealerPlan {
     pub id: Id,
-    wanted: &'a Wanted,
-    documents: &'a [(Key, Verdict)],
+    wanted: Arc<Wanted>,
+    documents: Documents,
     /// For a dealer that has left the dealers table, only what we stamped is in scope.
     departed: bool,
+    /// Whether a document that is already right gets this run's batch id.
+    restamps: bool,
     /// One for each of `documents`.
     actions: Vec<Action>,
     pub updates: Vec<(Existing, Verdict)>,
@@ -57,78 +64,87 @@ pub struct DealerPlan<'a> {
     pub locked: Vec<DocumentId>,
     /// Every batch id seen. Writes require one of them, so they cannot touch what a newer run has written since.
     batch_ids: HashMap<String, RawBson>,
-    pub unlocked: u64,
+    /// Locks that are not a plain `true`.
+    pub unusual_locks: u64,
+    /// Unlocked documents, by the verdict that they hold.
+    pub verdicts: Verdicts,
     /// Unlocked documents with no verdict that we would write.
     pub misshapen: u64,
     /// Other markets that own a key that we want.
-    pub rivals: BTreeSet<String>,
+    pub other_owners: BTreeSet<String>,
     /// What earlier rounds set out to do, so that the tally covers the whole run.
     earlier_actions: Vec<Action>,
     earlier_retirements: HashSet<DocumentId>,
 }
 
-impl<'a> DealerPlan<'a> {
-    pub fn new(wanted: &'a Wanted, id: Id, documents: &'a [(Key, Verdict)]) -> Self {
+impl DealerPlan {
+    /// The plan for a dealer that has no live documents.
+    pub fn new(wanted: Arc<Wanted>, id: Id, restamps: bool) -> Self {
+        let documents = wanted.dealers.get(&id).cloned().unwrap_or_default();
         Self {
+            departed: !wanted.dealers.contains_key(&id),
+            actions: vec![Action::Insert; documents.len()],
+            restamps,
             id,
             wanted,
             documents,
-            departed: false,
-            actions: vec![Action::Insert; documents.len()],
             updates: Vec::new(),
             retirements: Vec::new(),
             locked: Vec::new(),
             batch_ids: HashMap::default(),
-            unlocked: 0,
+            unusual_locks: 0,
+            verdicts: Verdicts::default(),
             misshapen: 0,
-            rivals: BTreeSet::new(),
+            other_owners: BTreeSet::new(),
             earlier_actions: Vec::new(),
             earlier_retirements: HashSet::default(),
         }
     }
 
-    pub fn departed(wanted: &'a Wanted, id: Id) -> Self {
-        Self { departed: true, ..Self::new(wanted, id, &[]) }
-    }
-
     /// Forgets the live documents, ready to observe them again. `attempted` says whether writes were sent for them.
     pub fn reset(&mut self, attempted: bool) {
-        let mut fresh = Self { departed: self.departed, ..Self::new(self.wanted, self.id.clone(), self.documents) };
-        fresh.earlier_actions =
-            if attempted { self.outcomes().collect() } else { std::mem::take(&mut self.earlier_actions) };
-        fresh.earlier_retirements = std::mem::take(&mut self.earlier_retirements);
-        fresh.earlier_retirements.extend(self.retirements.drain(..).filter(|_| attempted).map(|existing| existing.id));
-        *self = fresh;
+        let old = std::mem::replace(self, Self::new(self.wanted.clone(), self.id.clone(), self.restamps));
+        if attempted {
+            self.earlier_actions = old.outcomes().collect();
+            self.earlier_retirements.extend(old.retirements.into_iter().map(|existing| existing.id));
+        } else {
+            self.earlier_actions = old.earlier_actions;
+        }
+        self.earlier_retirements.extend(old.earlier_retirements);
     }
 
     /// Takes account of one of this dealer's live `OPTION_CODE` documents.
     pub fn observe(&mut self, live: &Live) {
-        let Wanted { shape, settings, model_keys, codes, .. } = self.wanted;
         if !self.earlier_retirements.is_empty() {
             self.earlier_retirements.remove(&DocumentId::of(live.id));
         }
-        let key = live
-            .model_key
-            .as_str()
-            .zip(live.code.as_str())
-            .and_then(|(model, code)| Some(Key { model_key: model_keys.find(model)?, code: codes.find(code)? }));
+        let key = self.wanted.key(live);
         let slot = key.and_then(|key| self.documents.binary_search_by_key(&key, |&(key, _)| key).ok());
-        let is_ours = live.owner.as_str() == Some(&shape.owner);
-        if !is_ours && (self.departed || live.owner != RawBsonRef::Null) {
-            self.rivals.extend(slot.map(|_| text(live.owner).into_owned()));
-            return;
-        }
-        if live.locked {
+        let is_ours = live.owner.as_str() == Some(&self.wanted.shape.owner);
+        let is_unclaimed = live.owner == RawBsonRef::Null && !self.departed;
+        if !is_ours && !is_unclaimed {
+            self.other_owners.extend(slot.map(|_| text(live.owner).into_owned()));
+        } else if live.lock == Lock::Open {
+            self.observe_unlocked(live, key, slot);
+        } else {
             self.locked.push(DocumentId::of(live.id));
-            slot.inspect(|&slot| self.actions[slot] = Action::SkipLocked);
-            return;
+            self.unusual_locks += u64::from(live.lock == Lock::Unusual);
+            if let Some(slot) = slot {
+                self.actions[slot] = Action::SkipLocked;
+            }
         }
+    }
 
+    /// `slot` is the document's place among the wanted ones, if it is wanted.
+    fn observe_unlocked(&mut self, live: &Live, key: Option<Key>, slot: Option<usize>) {
+        let Wanted { shape, model_keys, codes, .. } = &*self.wanted;
         let verdict = shape.verdict(live.rule);
-        self.unlocked += 1;
-        self.misshapen += u64::from(verdict.is_none());
-        let batch_id =
-            live.batch_id.as_str().map_or_else(|| Cow::Owned(format!("\0{:?}", live.batch_id)), Cow::Borrowed);
+        match verdict {
+            Some(verdict) => self.verdicts.count(verdict),
+            None => self.misshapen += 1,
+        }
+        // BSON text has no NUL, so no other value can be taken for it.
+        let batch_id = live.batch_id.as_str().map_or_else(|| format!("\0{:?}", live.batch_id).into(), Cow::Borrowed);
         if !self.batch_ids.contains_key(&*batch_id) {
             self.batch_ids.insert(batch_id.to_string(), live.batch_id.into());
         }
@@ -145,22 +161,34 @@ impl<'a> DealerPlan<'a> {
         self.actions[slot] = if verdict != Some(wanted) {
             self.updates.push((existing(), wanted));
             Action::Update
-        } else if needs_restamp(live.batch_id, shape, settings.restamp_unchanged) {
+        } else if needs_restamp(live.batch_id, shape, self.restamps) {
             Action::Restamp
         } else {
             Action::Keep
         };
     }
 
+    /// The live documents in scope that no dealer has locked.
+    pub fn unlocked(&self) -> u64 {
+        self.verdicts.total() + self.misshapen
+    }
+
+    /// The documents that hold this verdict, and would get the other.
+    pub fn flips(&self, from: Verdict) -> u64 {
+        self.updates.iter().filter(|(existing, _)| existing.holds == Ok(from)).count() as u64
+    }
+
+    /// The batch ids that its unlocked documents have.
     pub fn batch_ids(&self) -> impl Iterator<Item = RawBsonRef<'_>> {
         self.batch_ids.values().map(RawBson::as_raw_bson_ref)
     }
 
+    /// Those of them that this run replaces with its own.
     pub fn batch_ids_to_restamp(&self) -> impl Iterator<Item = RawBsonRef<'_>> {
-        self.batch_ids()
-            .filter(|&batch_id| needs_restamp(batch_id, &self.wanted.shape, self.wanted.settings.restamp_unchanged))
+        self.batch_ids().filter(|&batch_id| needs_restamp(batch_id, &self.wanted.shape, self.restamps))
     }
 
+    /// The wanted documents that need `action`, in order.
     pub fn needing(&self, action: Action) -> impl Iterator<Item = (Key, Verdict)> {
         self.documents
             .iter()
@@ -177,30 +205,34 @@ impl<'a> DealerPlan<'a> {
         })
     }
 
+    /// The counts of the whole run, over every round.
     pub fn tally(&self) -> Tally {
         let mut tally =
             Tally { retired: (self.retirements.len() + self.earlier_retirements.len()) as u64, ..Tally::default() };
         for outcome in self.outcomes() {
-            *match outcome {
-                Action::Insert => &mut tally.inserted,
-                Action::Update => &mut tally.updated,
-                Action::Restamp | Action::Keep => &mut tally.unchanged,
-                Action::SkipLocked => &mut tally.skipped_locked,
-            } += 1;
+            match outcome {
+                Action::Insert => tally.inserted += 1,
+                Action::Update => tally.updated += 1,
+                Action::Restamp | Action::Keep => tally.unchanged += 1,
+                Action::SkipLocked => tally.skipped_locked += 1,
+            }
         }
         tally
     }
 
+    /// The inserts, for people to read.
     pub fn inserts(&self) -> impl Iterator<Item = Change> {
         self.needing(Action::Insert).map(|(key, verdict)| self.change("insert", key, None, Some(verdict)))
     }
 
+    /// The changed verdicts, for people to read.
     pub fn updates(&self) -> impl Iterator<Item = Change> {
         self.updates
             .iter()
             .map(|(existing, verdict)| self.change("update", existing.key, Some(existing), Some(*verdict)))
     }
 
+    /// The retirements, for people to read.
     pub fn retirements(&self) -> impl Iterator<Item = Change> {
         self.retirements.iter().map(|existing| self.change("retire", existing.key, Some(existing), None))
     }

@@ -1,26 +1,13 @@
 //! A rule as a MongoDB document.
 
 use mongodb::bson::oid::ObjectId;
-use mongodb::bson::raw::{CString, RawBson, RawBsonRef, RawDocument, RawDocumentBuf, cstr};
+use mongodb::bson::raw::{CString, RawBson, RawBsonRef, RawDocument, RawDocumentBuf};
 use mongodb::bson::rawdoc;
 use serde_json::Value;
 
 use crate::error::Result;
 use crate::model::settings::SyncSettings;
-use crate::model::{Id, OPTION_CODE, Verdict};
-
-pub mod field {
-    pub const DEALER_ID: &str = "dealer_id";
-    pub const MODEL_KEY: &str = "model_key";
-    pub const ATTRIBUTE_TYPE: &str = "attribute_type";
-    pub const ATTRIBUTE_CODE: &str = "attribute_code";
-    pub const BATCH_ID: &str = "sync_batch_id";
-    pub const OWNER: &str = "sync_owner";
-    pub const LOCK: &str = "isDealerSet";
-
-    /// The unique index.
-    pub const KEY: [&str; 4] = [DEALER_ID, MODEL_KEY, ATTRIBUTE_TYPE, ATTRIBUTE_CODE];
-}
+use crate::model::{Id, OPTION_CODE, Verdict, field};
 
 const RETIRING: &str = "retiring:";
 
@@ -33,6 +20,7 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// `owner` is the market.
     pub fn new(settings: &SyncSettings, owner: String, batch_id: String) -> Result<Self> {
         let value = |value: &Value| match value {
             Value::Bool(flag) => RawBson::Boolean(*flag),
@@ -43,6 +31,7 @@ impl Shape {
         Ok(Self { owner, batch_id, rule_field: settings.rule_field.clone().try_into()?, values })
     }
 
+    /// The verdict as the app's field holds it.
     pub fn value(&self, verdict: Verdict) -> &RawBson {
         &self.values[verdict as usize]
     }
@@ -58,21 +47,23 @@ impl Shape {
         format!("{RETIRING}{}", self.batch_id)
     }
 
+    /// Whether some run was about to delete the document that has this batch id.
     pub fn is_retirement_mark(batch_id: RawBsonRef) -> bool {
         batch_id.as_str().is_some_and(|text| text.starts_with(RETIRING))
     }
 
+    /// A document to insert.
     pub fn document(&self, dealer: &Id, model_key: &str, code: &str, verdict: Verdict) -> RawDocumentBuf {
         let mut document = rawdoc! {
-            "dealer_id": id_to_bson(dealer),
-            "model_key": model_key,
-            "attribute_type": OPTION_CODE,
-            "attribute_code": code,
+            (field::DEALER_ID): id_to_bson(dealer),
+            (field::MODEL_KEY): model_key,
+            (field::ATTRIBUTE_TYPE): OPTION_CODE,
+            (field::ATTRIBUTE_CODE): code,
         };
         document.append(&self.rule_field, self.value(verdict).as_raw_bson_ref());
-        document.append(cstr!("sync_batch_id"), self.batch_id.as_str());
-        document.append(cstr!("sync_owner"), self.owner.as_str());
-        document.append(cstr!("isDealerSet"), false);
+        document.append(field::BATCH_ID, self.batch_id.as_str());
+        document.append(field::OWNER, self.owner.as_str());
+        document.append(field::LOCK, false);
         document
     }
 }
@@ -86,10 +77,11 @@ pub struct Live<'a> {
     pub rule: RawBsonRef<'a>,
     pub batch_id: RawBsonRef<'a>,
     pub owner: RawBsonRef<'a>,
-    pub locked: bool,
+    pub lock: Lock,
 }
 
 impl<'a> Live<'a> {
+    /// Borrows the fields, and copies nothing.
     pub fn parse(document: &'a RawDocument, shape: &Shape) -> Result<Self> {
         let null = RawBsonRef::Null;
         let mut live = Self {
@@ -100,19 +92,19 @@ impl<'a> Live<'a> {
             rule: null,
             batch_id: null,
             owner: null,
-            locked: false,
+            lock: Lock::Open,
         };
         for element in document {
             let (name, value) = element?;
-            match name.as_str() {
-                "_id" => live.id = value,
-                field::DEALER_ID => live.dealer = value,
-                field::MODEL_KEY => live.model_key = value,
-                field::ATTRIBUTE_CODE => live.code = value,
-                field::BATCH_ID => live.batch_id = value,
-                field::OWNER => live.owner = value,
-                field::LOCK => live.locked = is_true(value),
-                name if name == shape.rule_field.as_str() => live.rule = value,
+            match name {
+                _ if name == field::ID => live.id = value,
+                _ if name == field::DEALER_ID => live.dealer = value,
+                _ if name == field::MODEL_KEY => live.model_key = value,
+                _ if name == field::ATTRIBUTE_CODE => live.code = value,
+                _ if name == field::BATCH_ID => live.batch_id = value,
+                _ if name == field::OWNER => live.owner = value,
+                _ if name == field::LOCK => live.lock = Lock::of(value),
+                _ if *name == shape.rule_field => live.rule = value,
                 _ => {}
             }
         }
@@ -120,11 +112,29 @@ impl<'a> Live<'a> {
     }
 }
 
-/// As the server judges `isDealerSet: true`, which an array that contains `true` also matches.
-fn is_true(value: RawBsonRef) -> bool {
-    let in_array =
-        value.as_array().is_some_and(|items| items.into_iter().flatten().any(|item| item == RawBsonRef::Boolean(true)));
-    in_array || value == RawBsonRef::Boolean(true)
+/// What a document's `isDealerSet` says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lock {
+    /// False, null or absent.
+    Open,
+    Set,
+    /// Such as `"true"` or `1`. Overwriting an edit is the worse mistake, so this locks too.
+    Unusual,
+}
+
+impl Lock {
+    fn of(value: RawBsonRef) -> Self {
+        match value {
+            RawBsonRef::Null | RawBsonRef::Boolean(false) => Self::Open,
+            RawBsonRef::Boolean(true) => Self::Set,
+            _ => Self::Unusual,
+        }
+    }
+
+    /// The server's test for [`Self::Open`]. Left to itself, it would also match a list that has `false` in it.
+    pub fn open_filter() -> RawDocumentBuf {
+        rawdoc! {"$in": [false, null], "$not": {"$type": "array"}}
+    }
 }
 
 /// A document's `_id`, kept small for the usual kind.
@@ -132,20 +142,22 @@ fn is_true(value: RawBsonRef) -> bool {
 pub enum DocumentId {
     Object(ObjectId),
     /// The bytes of a document that has only this `_id`.
-    Other(Box<Vec<u8>>),
+    Other(Box<[u8]>),
 }
 
 impl DocumentId {
+    /// From the value of `_id`.
     pub fn of(id: RawBsonRef) -> Self {
         id.as_object_id()
-            .map_or_else(|| Self::Other(Box::new(rawdoc! {"_id": RawBson::from(id)}.into_bytes())), Self::Object)
+            .map_or_else(|| Self::Other(rawdoc! {(field::ID): RawBson::from(id)}.into_bytes().into()), Self::Object)
     }
 
+    /// The value of `_id` again.
     pub fn as_bson(&self) -> RawBsonRef<'_> {
         match self {
             Self::Object(id) => RawBsonRef::ObjectId(*id),
             Self::Other(bytes) => RawDocument::from_bytes(&**bytes)
-                .and_then(|document| document.get("_id"))
+                .and_then(|document| document.get(field::ID))
                 .ok()
                 .flatten()
                 .unwrap_or(RawBsonRef::Null),
@@ -161,6 +173,7 @@ pub fn id_to_bson(id: &Id) -> RawBson {
     }
 }
 
+/// `None` for a value that is neither text nor a whole number.
 pub fn id_from_bson(value: RawBsonRef) -> Option<Id> {
     integer(value).map(Id::Integer).or_else(|| Some(Id::Text(value.as_str()?.to_owned())))
 }

@@ -5,8 +5,10 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::model::{Asset, Expression, Secret};
+use crate::model::{Asset, Expression};
+use crate::secrets;
 
+/// The kinds of catalog that there is a client for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::EnumString, strum::VariantNames)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
@@ -16,6 +18,7 @@ pub enum CatalogType {
     Glue,
 }
 
+/// The `catalog` section.
 #[derive(Clone, Debug, Serialize)]
 pub struct CatalogSettings {
     pub name: String,
@@ -29,10 +32,12 @@ pub struct CatalogSettings {
 pub struct Properties(pub BTreeMap<String, String>);
 
 impl Properties {
+    /// An empty value counts as none.
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.get(key).map(String::as_str).filter(|value| !value.is_empty())
     }
 
+    /// Whether a property is `true`, in any case.
     pub fn is_on(&self, key: &str) -> bool {
         self.get(key).is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
@@ -45,14 +50,20 @@ impl Properties {
     /// A value as it may be shown: hidden, unless its key is known to be harmless.
     pub fn shown(key: &str, value: &str) -> String {
         match key.rsplit('.').next() {
-            _ if key.starts_with("header.") => Secret::MASK.to_owned(),
-            Some("uri" | "endpoint" | "oauth2-server-uri" | "warehouse") if value.contains("://") => {
-                Secret::redact_uri(value)
+            _ if key.starts_with("header.") => secrets::MASK.to_owned(),
+            Some("uri" | "endpoint" | "oauth2-server-uri" | "warehouse") => secrets::redact_uri(value),
+            Some("name" | "type" | "prefix" | "region" | "scope" | "id" | "role-arn" | "profile-name") => value.into(),
+            _ => secrets::MASK.to_owned(),
+        }
+    }
+
+    /// Has every secret among the values redacted from now on.
+    pub fn remember_secrets(&self) {
+        for (key, value) in &self.0 {
+            match key.starts_with("header.") {
+                true => secrets::remember_parts(value),
+                false => secrets::remember_named(key, value),
             }
-            Some(
-                "name" | "type" | "warehouse" | "prefix" | "region" | "scope" | "id" | "role-arn" | "profile-name",
-            ) => value.to_owned(),
-            _ => Secret::MASK.to_owned(),
         }
     }
 
@@ -73,6 +84,7 @@ impl Serialize for Properties {
     }
 }
 
+/// One entry of the `tables` section.
 #[derive(Clone, Debug, Serialize)]
 pub struct TableSettings {
     /// `namespace.table`.
@@ -84,8 +96,10 @@ pub struct TableSettings {
 }
 
 impl TableSettings {
+    /// The column that holds the day, unless the settings name another.
     pub const DEFAULT_PARTITION_COLUMN: &str = "partition_date";
 
+    /// The table of an asset that `tables` does not mention.
     pub fn default_for(asset: &Asset, market: &str) -> Self {
         Self {
             identifier: asset.default_identifier(market),

@@ -1,19 +1,20 @@
 //! One market's validated settings. Serialising them shows no secret.
 
-mod components;
 mod lake;
+mod steps;
 
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Days, Utc};
 use serde::Serialize;
 
-pub use components::*;
 pub use lake::*;
+pub use steps::*;
 
-use super::{Asset, Day, Secret, words};
-use crate::error::{Error, Result};
+use super::{Asset, Day, Today};
+use crate::secrets::Secret;
 
+/// Everything in a market's file, with the environment and `--set` laid over it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Settings {
     pub oem: String,
@@ -23,14 +24,11 @@ pub struct Settings {
     pub deployment: Deployment,
     pub catalog: CatalogSettings,
     pub history: bool,
+    pub audit: AuditLimits,
     pub mongo: MongoSettings,
     pub tables: BTreeMap<Asset, TableSettings>,
-    #[serde(rename = "coverage-check")]
-    pub coverage: Option<CoverageSettings>,
-    #[serde(rename = "dealer-rules")]
-    pub rules: Option<RulesSettings>,
-    #[serde(rename = "mongo-sync")]
-    pub syncs: Vec<SyncSettings>,
+    #[serde(flatten)]
+    pub components: Components,
 }
 
 impl Settings {
@@ -44,32 +42,18 @@ impl Settings {
         time.with_timezone(&self.timezone).date_naive() - Days::new(self.partition_lag_days.into())
     }
 
+    /// What users' SQL takes for the present while it works on `day`.
+    pub fn today(&self, day: Day) -> Today {
+        Today { day, zone: self.timezone }
+    }
+
+    /// Where an asset's table is, and how it is shaped.
     pub fn table(&self, asset: &Asset) -> TableSettings {
         self.tables.get(asset).cloned().unwrap_or_else(|| TableSettings::default_for(asset, &self.name()))
     }
-
-    pub fn coverage(&self) -> Result<&CoverageSettings> {
-        self.coverage.as_ref().ok_or_else(|| Step::CoverageCheck.not_configured())
-    }
-
-    pub fn rules(&self) -> Result<&RulesSettings> {
-        self.rules.as_ref().ok_or_else(|| Step::DealerRules.not_configured())
-    }
-
-    /// Every sync, or the one called `name`.
-    pub fn syncs(&self, name: Option<&str>) -> Result<Vec<&SyncSettings>> {
-        let chosen: Vec<_> = self.syncs.iter().filter(|sync| name.is_none_or(|name| sync.name == name)).collect();
-        match name {
-            _ if !chosen.is_empty() => Ok(chosen),
-            Some(name) if !self.syncs.is_empty() => {
-                let names = words::some_of(self.syncs.iter().map(|sync| &sync.name));
-                Err(Error::invalid(format!("--name: no sync is called `{name}`; the configuration has {names}")))
-            }
-            _ => Err(Step::MongoSync.not_configured()),
-        }
-    }
 }
 
+/// Whether a run is the real thing. Anything else, a laptop included, is a branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumString, strum::VariantNames)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -88,6 +72,36 @@ impl Deployment {
     }
 }
 
+/// How far each kind of figure may move in one night, as a fraction.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct AuditLimits {
+    pub max_fall: f64,
+    pub max_rise: f64,
+    pub max_dealer_change: f64,
+    pub max_share_fall: f64,
+    pub max_codes_change: f64,
+    pub max_catalog_fall: f64,
+    pub max_orderable_fall: f64,
+    pub max_flip_fraction: f64,
+}
+
+/// `docs/audit.md` sets these beside what real nights do.
+impl Default for AuditLimits {
+    fn default() -> Self {
+        Self {
+            max_fall: 0.08,
+            max_rise: 0.25,
+            max_dealer_change: 0.03,
+            max_share_fall: 0.02,
+            max_codes_change: 0.05,
+            max_catalog_fall: 0.05,
+            max_orderable_fall: 0.15,
+            max_flip_fraction: 0.05,
+        }
+    }
+}
+
+/// The `mongo` section.
 #[derive(Clone, Debug, Serialize)]
 pub struct MongoSettings {
     /// From the environment alone, so it is no setting to show.
@@ -98,41 +112,7 @@ pub struct MongoSettings {
     pub lease_wait_seconds: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::IntoStaticStr)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Step {
-    CoverageCheck,
-    DealerRules,
-    MongoSync,
-}
-
-impl Step {
-    pub const ALL: [Self; 3] = [Self::CoverageCheck, Self::DealerRules, Self::MongoSync];
-
-    /// The class of the Dagster component that configures this step.
-    pub fn component(self) -> &'static str {
-        match self {
-            Self::CoverageCheck => "CandidatesOutputComponent",
-            Self::DealerRules => "DealerRulesComponent",
-            Self::MongoSync => "DealerRulesMongoComponent",
-        }
-    }
-
-    pub fn not_configured(self) -> Error {
-        let detail = if self == Self::CoverageCheck { " with `coverage_check`" } else { "" };
-        let class = self.component();
-        Error::invalid(format!(
-            "{self} has no component; add ai_dagster.components.{class}{detail} under `components`. `forecourt demo` writes a whole forecourt.yaml to copy from"
-        ))
-    }
-
-    pub fn check_started(self, start_date: Option<Day>, day: Day) -> Result<()> {
-        match start_date.filter(|&start| day < start) {
-            Some(start) => {
-                Err(Error::invalid(format!("{day} is before {self}'s start_date, {start}; choose a later --date")))
-            }
-            None => Ok(()),
-        }
-    }
+impl MongoSettings {
+    /// MongoDB's own databases. A URI that ends in one says where its user is defined, not where the app's data is.
+    pub const SYSTEM_DATABASES: [&str; 3] = ["admin", "local", "config"];
 }

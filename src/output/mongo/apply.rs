@@ -16,8 +16,9 @@ use mongodb::bson::rawdoc;
 use serde::Deserialize;
 use tracing::{Instrument, info_span};
 
+use super::lease::Lease;
 use super::writes::{self, Write};
-use super::{Collection, DUPLICATE_KEY, Lease, WRITE_CONCERN_TIMEOUT, request, retrying, server_error, unacknowledged};
+use super::{Collection, DUPLICATE_KEY, WRITE_CONCERN_TIMEOUT, request, retrying, server_error, unacknowledged};
 use crate::compute::sync_plan::{Action, DealerPlan, Plan};
 use crate::error::{Error, Result};
 
@@ -63,9 +64,10 @@ struct Writer<'a> {
 }
 
 impl Collection {
-    pub async fn apply(
+    /// Makes the collection what `plan` wants, for as long as `lease` holds. `index` is made first if it is `None`.
+    pub(super) async fn apply(
         &self,
-        plan: &mut Plan<'_>,
+        plan: &mut Plan,
         index: Option<String>,
         lease: &Lease,
         progress: &ProgressBar,
@@ -88,7 +90,7 @@ impl Collection {
 }
 
 impl Writer<'_> {
-    async fn converge(&self, plan: &mut Plan<'_>) -> Result<()> {
+    async fn converge(&self, plan: &mut Plan) -> Result<()> {
         let mut to_upsert: Dealers = (0..plan.dealers.len()).collect();
         let mut to_retire = to_upsert.clone();
         for round in 0..ROUNDS {
@@ -117,7 +119,7 @@ impl Writer<'_> {
         })
     }
 
-    async fn plan_again(&self, plan: &mut Plan<'_>, stale: &Dealers) -> Result<()> {
+    async fn plan_again(&self, plan: &mut Plan, stale: &Dealers) -> Result<()> {
         let mut dealers = plan
             .dealers
             .iter_mut()
@@ -127,16 +129,16 @@ impl Writer<'_> {
             .collect_vec();
         dealers.iter_mut().for_each(|dealer| dealer.reset(true));
         self.collection.observe(dealers, &plan.wanted.shape, self.progress).await?;
-        match plan.dealers.iter().flat_map(|dealer| &dealer.rivals).next() {
-            Some(rival) => Err(Error::transient(format!(
-                "{rival} took over a wanted document during the sync; run again to see which"
+        match plan.dealers.iter().flat_map(|dealer| &dealer.other_owners).next() {
+            Some(owner) => Err(Error::transient(format!(
+                "{owner} took over a wanted document during the sync; run again to see which"
             ))),
             None => Ok(()),
         }
     }
 
-    async fn upsert(&self, plan: &Plan<'_>, dealers: &Dealers) -> Result<Dealers> {
-        let mut stale = self.send(INSERT, plan, dealers, |dealer| writes::inserts(dealer, plan.wanted)).await?;
+    async fn upsert(&self, plan: &Plan, dealers: &Dealers) -> Result<Dealers> {
+        let mut stale = self.send(INSERT, plan, dealers, |dealer| writes::inserts(dealer, &plan.wanted)).await?;
         stale.extend(
             self.send(UPDATE, plan, dealers, |dealer| writes::updates(dealer, &plan.wanted.shape, &self.index)).await?,
         );
@@ -150,7 +152,7 @@ impl Writer<'_> {
 
     /// Marks, proves the lease, then deletes by the mark. However late the deletes arrive, a newer run has seen the
     /// marks, and has replaced those on documents that it wants.
-    async fn retire(&self, plan: &Plan<'_>, dealers: &Dealers) -> Result<Dealers> {
+    async fn retire(&self, plan: &Plan, dealers: &Dealers) -> Result<Dealers> {
         let shape = &plan.wanted.shape;
         let mut stale = self.send(UPDATE, plan, dealers, |dealer| writes::marks(dealer, shape)).await?;
         self.lease.renew().await?;
@@ -159,12 +161,12 @@ impl Writer<'_> {
     }
 
     /// Returns the dealers of every batch whose count was wrong.
-    async fn send<'p, 'w, W>(
+    async fn send<'p, W>(
         &self,
         command: Command,
-        plan: &'p Plan<'w>,
+        plan: &'p Plan,
         dealers: &Dealers,
-        writes: impl Fn(&'p DealerPlan<'w>) -> W,
+        writes: impl Fn(&'p DealerPlan) -> W,
     ) -> Result<Dealers>
     where
         W: IntoIterator<Item = Write>,

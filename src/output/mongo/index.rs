@@ -7,8 +7,8 @@ use mongodb::bson::{Bson, Document, doc};
 use mongodb::options::IndexOptions;
 
 use super::{Collection, classify, code_of, request, retrying};
-use crate::compute::sync_plan::field;
 use crate::error::{Error, Result};
+use crate::model::field;
 
 const NAMESPACE_NOT_FOUND: i32 = 26;
 const DUPLICATES_SHOWN: i32 = 20;
@@ -31,7 +31,7 @@ impl Collection {
         }
         let on_key = indexes
             .iter()
-            .filter(|index| index.keys.keys().eq(field::KEY))
+            .filter(|index| index.keys.keys().eq(field::KEY.map(|name| name.as_str())))
             .map(|index| index.options.clone().unwrap_or_default())
             .collect_vec();
         if let Some(usable) = on_key.iter().find(|options| flaw(options).is_none()) {
@@ -39,12 +39,16 @@ impl Collection {
         }
         let flawed = on_key.iter().map(|options| {
             let (name, flaw) = (options.name.as_deref().unwrap_or_default(), flaw(options).unwrap_or_default());
-            Error::invalid(format!("{self}: the index {name} is on the sync's key, but {flaw}; drop it, and the next sync makes a unique one"))
+            Error::invalid(format!(
+                "{self}: the index {name} is on the sync's key, but {flaw}; \
+                 drop it, and the next sync makes a unique one"
+            ))
         });
         let duplicates = if indexes.is_empty() { None } else { self.duplicates().await? };
         Error::all(flawed.chain(duplicates)).map(|()| None)
     }
 
+    /// Returns its name.
     pub(super) async fn create_index(&self) -> Result<String> {
         let index =
             IndexModel::builder().keys(key(|_| 1.into())).options(IndexOptions::builder().unique(true).build()).build();
@@ -60,8 +64,9 @@ impl Collection {
 
     async fn duplicates(&self) -> Result<Option<Error>> {
         // To an index, a missing field is null.
+        let key = key(|name| doc! {"$ifNull": [format!("${name}"), null]}.into());
         let pipeline = [
-            doc! {"$group": {"_id": key(|name| doc! {"$ifNull": [format!("${name}"), null]}.into()), "copies": {"$sum": 1}}},
+            doc! {"$group": {"_id": key, "copies": {"$sum": 1}}},
             doc! {"$match": {"copies": {"$gt": 1}}},
             doc! {"$sort": {"_id": 1}},
             doc! {"$limit": DUPLICATES_SHOWN},
@@ -76,13 +81,16 @@ impl Collection {
         let line = |found: &Document| Some(format!("\n      {} copies of {}", found.get("copies")?, found.get("_id")?));
         let list = found.iter().filter_map(line).join("");
         Ok((!found.is_empty()).then(|| {
-            Error::invalid(format!("{self}: duplicate documents block the unique index; keep one of each, the locked one if there is one (at most {DUPLICATES_SHOWN} are listed):{list}"))
+            Error::invalid(format!(
+                "{self}: duplicate documents block the unique index; keep one of each, the locked one if there is one \
+                 (at most {DUPLICATES_SHOWN} are listed):{list}"
+            ))
         }))
     }
 }
 
 fn key(value: impl Fn(&str) -> Bson) -> Document {
-    field::KEY.into_iter().map(|name| (name.to_owned(), value(name))).collect()
+    field::KEY.into_iter().map(|name| (name.to_string(), value(name.as_str()))).collect()
 }
 
 fn flaw(options: &IndexOptions) -> Option<&'static str> {

@@ -1,6 +1,5 @@
 //! One writer at a time for each market and collection, judged by the server's clock.
 //!
-//! A run plans without the lease, then takes it only if its `generation` has not moved, so a refusal writes nothing.
 //! A lease that has lapsed can never be renewed: whoever saw it lapse may already be planning.
 
 use std::cell::Cell;
@@ -12,22 +11,51 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{DUPLICATE_KEY, Mongo, code_of, request, retrying};
 use crate::error::{Error, Result};
-use crate::model::Day;
-use crate::model::settings::{Settings, SyncSettings};
+use crate::model::settings::{Deployment, Settings, SyncSettings};
+use crate::model::{Day, StoredProfile, Writes};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(1);
 const RENEWALS_PER_TERM: u32 = 5;
 
+/// A lease document, which is a stored format. It is all defaults before the first sync.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct LeaseState {
+    /// Goes up by one each time that the lease is taken.
     pub generation: i64,
     pub held: bool,
     holder: Option<String>,
     expires_at: Option<mongodb::bson::DateTime>,
+    /// The last run stopped half-way.
+    unfinished: bool,
     /// The partition of the last run that began to write.
     pub partition: Option<Day>,
+    /// That run's [`StoredProfile`], as JSON.
+    profile: Option<String>,
+    /// For any market. Only a branch looks.
+    #[serde(skip)]
+    pub synced_by_prod: bool,
+}
+
+impl LeaseState {
+    /// The inputs of the last run that began to write.
+    pub fn profile(&self) -> Option<StoredProfile> {
+        serde_json::from_str(self.profile.as_deref()?).ok()
+    }
+
+    /// Whether a write of the last run could still be on its way. Restamping makes it match nothing when it lands.
+    pub(super) fn may_have_stragglers(&self) -> bool {
+        self.unfinished || self.holder.is_some()
+    }
+}
+
+/// What a run records as it takes the lease.
+pub struct Claim {
+    /// The run's batch id.
+    pub holder: String,
+    pub partition: Day,
+    pub profile: StoredProfile,
 }
 
 /// The lease of one sync, held or not.
@@ -35,28 +63,44 @@ pub struct LeaseState {
 pub struct Leases {
     documents: mongodb::Collection<Document>,
     id: String,
+    collection: String,
+    deployment: Deployment,
     term: Duration,
 }
 
 impl Mongo {
-    pub fn leases(&self, settings: &Settings, sync: &SyncSettings) -> Leases {
+    /// It touches nothing yet.
+    pub(super) fn leases(&self, settings: &Settings, sync: &SyncSettings) -> Leases {
         Leases {
             documents: self.database.collection(SyncSettings::LEASE_COLLECTION),
             id: format!("{}/{}", settings.name(), sync.collection),
+            collection: sync.collection.clone(),
+            deployment: settings.deployment,
             term: Duration::from_secs(settings.mongo.lease_seconds.into()),
         }
     }
 }
 
 impl Leases {
+    /// The lease as it is now.
     pub async fn state(&self) -> Result<LeaseState> {
         let states = self.documents.clone_with_type::<LeaseState>();
-        let fields = doc! {"generation": 1, "holder": 1, "expires_at": 1, "partition": 1, "held": unexpired()};
-        Ok(retrying(|| request(states.find_one(doc! {"_id": &self.id}).projection(fields.clone())))
-            .await?
-            .unwrap_or_default())
+        let fields = doc! {
+            "generation": 1, "holder": 1, "expires_at": 1, "unfinished": 1, "partition": 1, "profile": 1,
+            "held": unexpired(),
+        };
+        let find = async |filter: Document| {
+            retrying(|| request(states.find_one(filter.clone()).projection(fields.clone()))).await
+        };
+        let mut state = find(doc! {"_id": &self.id}).await?.unwrap_or_default();
+        if self.deployment == Deployment::Branch {
+            let by_prod = doc! {"collection": &self.collection, "deployment": Deployment::Prod.to_string()};
+            state.synced_by_prod = find(by_prod).await?.is_some();
+        }
+        Ok(state)
     }
 
+    /// Exit 75 if it is still held at `deadline`.
     pub async fn wait_until_free(&self, deadline: Instant) -> Result<LeaseState> {
         loop {
             match self.state().await? {
@@ -74,15 +118,27 @@ impl Leases {
     }
 
     /// `None` if someone has taken or renewed the lease since it was `seen`.
-    pub async fn acquire(&self, seen: &LeaseState, holder: &str, partition: Day) -> Result<Option<Lease>> {
+    pub async fn acquire(&self, seen: &LeaseState, claim: &Claim, writes: &Writes) -> Result<Option<Lease>> {
+        let holder = &claim.holder;
         // Made first, so that a run that is stopped while it waits for the answer still lets go.
-        let lease = Lease {
-            leases: self.clone(),
-            holder: holder.to_owned(),
-            valid_until: Cell::new(Instant::now() + self.term),
+        let valid_until = Cell::new(Instant::now() + self.term);
+        let lease = Lease { leases: self.clone(), holder: holder.clone(), valid_until, finished: false };
+        // The last is for a second try, when the answer to the first was lost.
+        let unchanged = [
+            doc! {"generation": seen.generation, "expires_at": seen.expires_at},
+            doc! {"generation": null},
+            doc! {"holder": holder},
+        ];
+        let filter = doc! {"_id": &self.id, "$or": unchanged.to_vec()};
+        let fields = doc! {
+            "generation": seen.generation + 1,
+            "holder": holder,
+            "expires_at": self.expiry(),
+            "partition": claim.partition.to_string(),
+            "profile": {"$literal": serde_json::to_string(&claim.profile)?},
+            "collection": {"$literal": &self.collection},
+            "deployment": self.deployment.to_string(),
         };
-        let filter = doc! {"_id": &self.id, "$or": [{"generation": seen.generation, "expires_at": seen.expires_at}, {"generation": null}, {"holder": holder}]};
-        let fields = doc! {"generation": seen.generation + 1, "holder": holder, "partition": partition.to_string(), "expires_at": self.expiry()};
         let take = || async {
             match self
                 .documents
@@ -94,7 +150,11 @@ impl Leases {
                 taken => taken.map(|_| true),
             }
         };
-        Ok(retrying(|| request(take())).await?.then_some(lease))
+        let taken = retrying(|| request(take())).await?;
+        if taken {
+            writes.record();
+        }
+        Ok(taken.then_some(lease))
     }
 
     fn expiry(&self) -> Document {
@@ -112,9 +172,15 @@ pub struct Lease {
     holder: String,
     /// By our clock, and never later than by the server's.
     valid_until: Cell<Instant>,
+    finished: bool,
 }
 
 impl Lease {
+    /// Releases it, and says that every write has been answered.
+    pub fn finish(mut self) {
+        self.finished = true;
+    }
+
     /// Costs nothing, and stops a run that wakes from a stall before it sends another write.
     pub fn check(&self) -> Result<()> {
         if Instant::now() < self.valid_until.get() { Ok(()) } else { Err(self.lost()) }
@@ -122,7 +188,7 @@ impl Lease {
 
     /// Success proves that the lease has been held without a break until now.
     pub async fn renew(&self) -> Result<()> {
-        let Leases { documents, id, term } = &self.leases;
+        let Leases { documents, id, term, .. } = &self.leases;
         let filter = doc! {"_id": id, "holder": &self.holder, "$expr": unexpired()};
         let asked = Instant::now();
         let renew = || {
@@ -160,17 +226,11 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let (documents, filter) =
-            (self.leases.documents.clone(), doc! {"_id": &self.leases.id, "holder": &self.holder});
+        let documents = self.leases.documents.clone();
+        let filter = doc! {"_id": &self.leases.id, "holder": &self.holder};
+        let release = doc! {"$set": {"holder": null, "expires_at": null, "unfinished": !self.finished}};
         let (done, wait) = std::sync::mpsc::channel();
-        tokio::spawn(async move {
-            done.send(
-                documents
-                    .find_one_and_update(filter, doc! {"$set": {"holder": null, "expires_at": null}})
-                    .await
-                    .is_ok(),
-            )
-        });
+        tokio::spawn(async move { done.send(documents.find_one_and_update(filter, release).await.is_ok()) });
         if wait.recv_timeout(RELEASE_TIMEOUT) != Ok(true) {
             tracing::warn!("cannot release the lease {}; it will lapse", self.leases.id);
         }

@@ -1,20 +1,21 @@
 //! Reads the live documents into a plan. Nothing here writes.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use backon::RetryableWithContext;
 use foldhash::HashMap;
 use futures::future::try_join_all;
 use indicatif::ProgressBar;
 use itertools::Itertools;
-use mongodb::bson::raw::RawBson;
-use mongodb::bson::{Bson, Document, doc};
+use mongodb::bson::raw::{RawArrayBuf, RawBson, RawDocumentBuf};
+use mongodb::bson::{Document, rawdoc};
 use serde::Serialize;
 
-use super::{Collection, patience, request, retrying};
-use crate::compute::sync_plan::{DealerPlan, Live, Plan, Shape, Wanted, field, id_from_bson, id_to_bson, to_json};
+use super::{Collection, backoff, request, retrying};
+use crate::compute::sync_plan::{DealerPlan, Live, Lock, Plan, Shape, Wanted, id_from_bson, id_to_bson, to_json};
 use crate::error::{Error, Result};
-use crate::model::{Id, IdType, OPTION_CODE};
+use crate::model::{Id, IdType, OPTION_CODE, field};
 
 /// Few, because before the index exists each cursor scans the whole collection.
 const CURSORS: usize = 2;
@@ -29,33 +30,47 @@ pub struct Found {
 }
 
 impl Collection {
+    /// Compares `wanted` with the live documents. With `must_restamp`, `restamp_unchanged: false` is set aside.
     #[tracing::instrument(skip_all, fields(collection = self.documents.name()))]
-    pub async fn plan<'a>(&self, wanted: &'a Wanted, progress: &ProgressBar) -> Result<Plan<'a>> {
+    pub(super) async fn plan(&self, wanted: Arc<Wanted>, must_restamp: bool, progress: &ProgressBar) -> Result<Plan> {
         progress.set_message(format!("reading {self}"));
-        let mut plan = Plan::new(wanted);
-        let owner = &wanted.shape.owner;
-        let strangers =
-            self.dealers(doc! {}).await?.into_iter().filter(|id| !wanted.dealers.contains_key(id)).collect_vec();
+        let restamps = must_restamp || wanted.settings.restamp_unchanged;
+        let mut plan = Plan::new(wanted.clone(), restamps);
+        let mut unknown = self.dealers(rawdoc! {}).await?;
+        unknown.retain(|id| !wanted.dealers.contains_key(id) && !wanted.left_out.contains(id));
+        let owner = wanted.shape.owner.as_str();
+        let could_be_ours = rawdoc! {(field::OWNER): {"$in": [null, owner]}};
 
         // `1007` is the likely fate of "01007" too.
         let loosely = |id: &Id| IdType::Integer.id(&id.to_string());
         let ours: HashSet<_> = wanted.dealers.keys().map(|id| (id.id_type() == IdType::Text, loosely(id))).collect();
-        let mistyped = strangers.iter().filter(|id| ours.contains(&(id.id_type() != IdType::Text, loosely(id))));
-        plan.mistyped_dealers = self.dealers_among(mistyped, doc! {field::OWNER: {"$in": [null, owner]}}).await?;
+        let mistyped = unknown.iter().filter(|id| ours.contains(&(id.id_type() != IdType::Text, loosely(id))));
+        plan.mistyped_dealers = self.dealers_among(mistyped.collect(), could_be_ours).await?;
 
+        let mut left_beside = vec![None, Some(owner)];
         if wanted.settings.active_dealers_column.is_none() {
-            let departed = self
-                .dealers_among(strangers.iter(), doc! {field::ATTRIBUTE_TYPE: OPTION_CODE, field::OWNER: owner})
-                .await?;
-            plan.dealers.extend(departed.into_iter().map(|id| DealerPlan::departed(wanted, id)));
+            let stamped = rawdoc! {(field::ATTRIBUTE_TYPE): OPTION_CODE, (field::OWNER): owner};
+            let departed = self.dealers_among(unknown.iter().collect(), stamped).await?;
+            plan.dealers.extend(departed.into_iter().map(|id| DealerPlan::new(wanted.clone(), id, restamps)));
+            left_beside.pop();
         }
         self.observe(plan.dealers.iter_mut().collect(), &wanted.shape, progress).await?;
+        if plan.finds_few_keys() && !unknown.is_empty() {
+            let owners: RawArrayBuf =
+                left_beside.into_iter().map(|owner| owner.map_or(RawBson::Null, Into::into)).collect();
+            let mut filter = of_dealers(&unknown);
+            filter.append(field::OWNER, rawdoc! {"$in": owners});
+            let filter = Document::try_from(filter)?;
+            plan.unknown_dealers_documents =
+                retrying(|| request(self.documents.count_documents(filter.clone()))).await?;
+        }
         Ok(plan)
     }
 
+    /// Shows each dealer's plan its live documents.
     pub(super) async fn observe(
         &self,
-        mut dealers: Vec<&mut DealerPlan<'_>>,
+        mut dealers: Vec<&mut DealerPlan>,
         shape: &Shape,
         progress: &ProgressBar,
     ) -> Result<()> {
@@ -67,21 +82,15 @@ impl Collection {
                 (group, read)
             };
 
-            attempt.retry(patience()).context(group).when(Error::is_transient).await.1
+            attempt.retry(backoff()).context(group).when(Error::is_transient).await.1
         });
         try_join_all(groups).await.map(drop)
     }
 
-    async fn observe_once(
-        &self,
-        dealers: &mut [&mut DealerPlan<'_>],
-        shape: &Shape,
-        progress: &ProgressBar,
-    ) -> Result<()> {
+    async fn observe_once(&self, dealers: &mut [&mut DealerPlan], shape: &Shape, progress: &ProgressBar) -> Result<()> {
         dealers.iter_mut().for_each(|dealer| dealer.reset(false));
         let positions: HashMap<Id, usize> = dealers.iter().map(|dealer| dealer.id.clone()).zip(0..).collect();
-        let filter = doc! {field::DEALER_ID: {"$in": bsons(positions.keys())?}, field::ATTRIBUTE_TYPE: OPTION_CODE};
-        let mut cursor = request(self.documents.find(filter)).await?;
+        let mut cursor = request(self.documents.find(of_dealers(positions.keys()).try_into()?)).await?;
         let mut seen = 0_u64;
         while request(cursor.advance()).await? {
             let live = Live::parse(cursor.current(), shape)?;
@@ -96,40 +105,43 @@ impl Collection {
         Ok(())
     }
 
+    /// Looks one document up by its key.
     pub async fn find(&self, shape: &Shape, dealer: &Id, model_key: &str, code: &str) -> Result<Found> {
-        let dealer = Bson::try_from(id_to_bson(dealer))?;
-        let filter = doc! {field::DEALER_ID: dealer, field::MODEL_KEY: model_key, field::ATTRIBUTE_TYPE: OPTION_CODE, field::ATTRIBUTE_CODE: code};
-        let document = request(self.documents.find_one(filter)).await?;
+        let mut filter = of_dealers([dealer]);
+        filter.append(field::MODEL_KEY, model_key);
+        filter.append(field::ATTRIBUTE_CODE, code);
+        let document = request(self.documents.find_one(filter.try_into()?)).await?;
         let live = document.as_deref().map(|document| Live::parse(document, shape)).transpose()?;
         Ok(Found {
             collection: self.documents.name().to_owned(),
             exists: live.is_some(),
-            locked: live.as_ref().is_some_and(|live| live.locked),
+            locked: live.as_ref().is_some_and(|live| live.lock != Lock::Open),
             rule: live.map(|live| to_json(live.rule)).unwrap_or_default(),
         })
     }
 
     /// The distinct dealers of the documents that match.
-    async fn dealers(&self, filter: Document) -> Result<Vec<Id>> {
+    async fn dealers(&self, filter: RawDocumentBuf) -> Result<Vec<Id>> {
+        let filter = Document::try_from(filter)?;
         let values = retrying(|| request(self.documents.distinct(field::DEALER_ID, filter.clone()))).await?;
-        Ok(values
-            .into_iter()
-            .filter_map(|value| id_from_bson(RawBson::try_from(value).ok()?.as_raw_bson_ref()))
-            .sorted()
-            .dedup()
-            .collect())
+        let id = |value| id_from_bson(RawBson::try_from(value).ok()?.as_raw_bson_ref());
+        Ok(values.into_iter().filter_map(id).sorted().dedup().collect())
     }
 
-    async fn dealers_among(&self, ids: impl Iterator<Item = &Id>, mut filter: Document) -> Result<Vec<Id>> {
-        let ids = bsons(ids)?;
+    async fn dealers_among(&self, ids: Vec<&Id>, mut filter: RawDocumentBuf) -> Result<Vec<Id>> {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
-        filter.insert(field::DEALER_ID, doc! {"$in": ids});
+        filter.append(field::DEALER_ID, any_of(ids));
         self.dealers(filter).await
     }
 }
 
-fn bsons<'a>(ids: impl Iterator<Item = &'a Id>) -> Result<Vec<Bson>> {
-    Ok(ids.map(|id| Bson::try_from(id_to_bson(id))).try_collect()?)
+/// The filter for some dealers' option-code documents.
+fn of_dealers<'a>(ids: impl IntoIterator<Item = &'a Id>) -> RawDocumentBuf {
+    rawdoc! {(field::DEALER_ID): any_of(ids), (field::ATTRIBUTE_TYPE): OPTION_CODE}
+}
+
+fn any_of<'a>(ids: impl IntoIterator<Item = &'a Id>) -> RawDocumentBuf {
+    rawdoc! {"$in": ids.into_iter().map(id_to_bson).collect::<RawArrayBuf>()}
 }

@@ -4,6 +4,7 @@ mod apply;
 mod index;
 mod lease;
 mod live;
+mod protocol;
 mod writes;
 
 use std::time::Duration;
@@ -14,11 +15,12 @@ use mongodb::error::{ErrorKind, WriteFailure};
 use mongodb::options::{ClientOptions, ReadConcern, ReadPreference, WriteConcern};
 use mongodb::{Client, Database};
 
-pub use lease::{Lease, LeaseState, Leases};
+pub use lease::Claim;
 pub use live::Found;
+pub use protocol::{Ending, Prepared};
 
 use crate::error::{Error, Result};
-use crate::model::settings::{Settings, SyncSettings};
+use crate::model::settings::{MongoSettings, Settings, SyncSettings};
 
 const SERVER_SELECTION_TIMEOUT: Duration = Duration::from_secs(5);
 const WRITE_CONCERN_TIMEOUT: Duration = Duration::from_secs(30);
@@ -30,11 +32,13 @@ const UNAUTHORIZED: i32 = 13;
 const PASSING_CODES: [i32; 21] =
     [6, 7, 24, 43, 50, 64, 89, 91, 112, 134, 175, 189, 237, 262, 462, 9001, 10107, 11600, 11602, 13435, 13436];
 
+/// The ordering app's database.
 pub struct Mongo {
     database: Database,
 }
 
 /// One sync's collection.
+#[derive(Clone)]
 pub struct Collection {
     database: Database,
     documents: mongodb::Collection<RawDocumentBuf>,
@@ -45,17 +49,20 @@ impl Mongo {
     pub async fn connect(settings: &Settings) -> Result<Self> {
         let (deployment, variable) = (settings.deployment, settings.deployment.mongo_uri_variable());
         let uri = settings.mongo.uri.as_ref().ok_or_else(|| {
-            Error::invalid(format!("{variable} is not set; the {deployment} deployment takes its MongoDB URI from it, as in mongodb://host/database"))
+            Error::invalid(format!(
+                "{variable} is not set; the {deployment} deployment takes its MongoDB URI from it, \
+                 as in mongodb://host/database"
+            ))
         })?;
         // The driver's own message can quote the password.
         let mut options = ClientOptions::parse(uri.expose()).await.map_err(|error| match *error.kind {
             ErrorKind::DnsResolve { .. } => Error::transient(format!("{variable}: its host cannot be resolved")),
-            _ => Error::invalid(format!("{variable} is not a valid MongoDB URI; check its options, and percent-encode special characters in the password")),
+            _ => Error::invalid(format!(
+                "{variable} is not a valid MongoDB URI; \
+                 check its options, and percent-encode special characters in the password"
+            )),
         })?;
-        let name = settings.mongo.database.clone().or(options.default_database.clone());
-        let name = name.ok_or_else(|| {
-            Error::invalid(format!("no MongoDB database is named; set mongo.database, or put one in {variable}"))
-        })?;
+        let name = database_name(&settings.mongo, &options, variable)?;
         options.app_name.get_or_insert_with(|| "forecourt".into());
         options.server_selection_timeout.get_or_insert(SERVER_SELECTION_TIMEOUT);
         options.selection_criteria = Some(ReadPreference::Primary.into());
@@ -72,10 +79,11 @@ impl Mongo {
         let dropped = |error: &mongodb::error::Error| {
             matches!(*error.kind, ErrorKind::Io(_) | ErrorKind::ConnectionPoolCleared { .. })
         };
-        request(ping.retry(patience()).when(dropped)).await.map_err(|error| error.at(variable))?;
+        request(ping.retry(backoff()).when(dropped)).await.map_err(|error| error.at(variable))?;
         Ok(Self { database })
     }
 
+    /// It need not exist yet.
     pub fn collection(&self, settings: &SyncSettings) -> Collection {
         Collection { database: self.database.clone(), documents: self.database.collection(&settings.collection) }
     }
@@ -87,6 +95,19 @@ impl std::fmt::Display for Collection {
     }
 }
 
+fn database_name(settings: &MongoSettings, options: &ClientOptions, variable: &str) -> Result<String> {
+    match (&settings.database, &options.default_database) {
+        (Some(name), _) => Ok(name.clone()),
+        (None, Some(name)) if MongoSettings::SYSTEM_DATABASES.contains(&name.as_str()) => Err(Error::invalid(format!(
+            "{variable} ends in /{name}, which is MongoDB's own database and not the ordering app's; set mongo.database"
+        ))),
+        (None, Some(name)) => Ok(name.clone()),
+        (None, None) => {
+            Err(Error::invalid(format!("no MongoDB database is named; set mongo.database, or put one in {variable}")))
+        }
+    }
+}
+
 /// One round trip, which cannot hang.
 async fn request<T>(action: impl IntoFuture<Output = mongodb::error::Result<T>>) -> Result<T> {
     let answer = tokio::time::timeout(REQUEST_TIMEOUT, action.into_future()).await;
@@ -94,12 +115,12 @@ async fn request<T>(action: impl IntoFuture<Output = mongodb::error::Result<T>>)
 }
 
 /// Enough tries to outlast an election, each of which also waits for a primary.
-fn patience() -> ExponentialBuilder {
+fn backoff() -> ExponentialBuilder {
     ExponentialBuilder::new().with_min_delay(Duration::from_millis(50)).with_max_times(5)
 }
 
 async fn retrying<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() -> F) -> Result<T> {
-    attempt.retry(patience()).when(Error::is_transient).await
+    attempt.retry(backoff()).when(Error::is_transient).await
 }
 
 fn code_of(error: &mongodb::error::Error) -> Option<i32> {

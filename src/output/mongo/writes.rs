@@ -3,8 +3,8 @@
 use mongodb::bson::raw::{RawArrayBuf, RawBsonRef, RawDocumentBuf, cstr};
 use mongodb::bson::rawdoc;
 
-use crate::compute::sync_plan::{Action, DealerPlan, DocumentId, Shape, Wanted, id_to_bson};
-use crate::model::{OPTION_CODE, Verdict};
+use crate::compute::sync_plan::{Action, DealerPlan, DocumentId, Lock, Shape, Wanted, id_to_bson};
+use crate::model::{OPTION_CODE, Verdict, field};
 
 const IDS_PER_STATEMENT: usize = 5000;
 
@@ -14,6 +14,7 @@ pub struct Write {
     pub expected: usize,
 }
 
+/// The documents that are missing.
 pub fn inserts<'a>(dealer: &'a DealerPlan, wanted: &'a Wanted) -> impl Iterator<Item = Write> {
     dealer
         .needing(Action::Insert)
@@ -22,7 +23,7 @@ pub fn inserts<'a>(dealer: &'a DealerPlan, wanted: &'a Wanted) -> impl Iterator<
 
 /// Changed verdicts by `_id`, and the rest restamped by one scan of the dealer's part of the index.
 pub fn updates(dealer: &DealerPlan, shape: &Shape, index: &str) -> Vec<Write> {
-    let stamp = || rawdoc! {"sync_batch_id": shape.batch_id.as_str(), "sync_owner": shape.owner.as_str()};
+    let stamp = || rawdoc! {(field::BATCH_ID): shape.batch_id.as_str(), (field::OWNER): shape.owner.as_str()};
     let mut writes = Vec::new();
     for verdict in Verdict::BOTH {
         let ids = dealer.updates.iter().filter(|(_, wanted)| *wanted == verdict).map(|(existing, _)| &existing.id);
@@ -49,11 +50,13 @@ pub fn updates(dealer: &DealerPlan, shape: &Shape, index: &str) -> Vec<Write> {
     writes
 }
 
+/// Gives the documents that are to be retired a batch id that says so.
 pub fn marks(dealer: &DealerPlan, shape: &Shape) -> Vec<Write> {
-    let mark = rawdoc! {"sync_batch_id": shape.retirement_mark()};
+    let mark = rawdoc! {(field::BATCH_ID): shape.retirement_mark()};
     by_id(retiring(dealer), |ids| update(filter(dealer, shape, ids, dealer.batch_ids()), mark.clone()))
 }
 
+/// Deletes those of them that still have that mark.
 pub fn deletes(dealer: &DealerPlan, shape: &Shape) -> Vec<Write> {
     let mark = shape.retirement_mark();
     by_id(
@@ -62,7 +65,7 @@ pub fn deletes(dealer: &DealerPlan, shape: &Shape) -> Vec<Write> {
     )
 }
 
-fn retiring<'a>(dealer: &'a DealerPlan) -> impl Iterator<Item = &'a DocumentId> {
+fn retiring(dealer: &DealerPlan) -> impl Iterator<Item = &DocumentId> {
     dealer.retirements.iter().map(|existing| &existing.id)
 }
 
@@ -86,12 +89,12 @@ fn filter<'a>(
     batch_ids: impl Iterator<Item = RawBsonRef<'a>>,
 ) -> RawDocumentBuf {
     rawdoc! {
-        "_id": ids,
-        "dealer_id": id_to_bson(&dealer.id),
-        "attribute_type": OPTION_CODE,
-        "isDealerSet": {"$ne": true},
-        "sync_batch_id": {"$in": array(batch_ids)},
-        "sync_owner": {"$in": [null, shape.owner.as_str()]},
+        (field::ID): ids,
+        (field::DEALER_ID): id_to_bson(&dealer.id),
+        (field::ATTRIBUTE_TYPE): OPTION_CODE,
+        (field::LOCK): Lock::open_filter(),
+        (field::BATCH_ID): {"$in": array(batch_ids)},
+        (field::OWNER): {"$in": [null, shape.owner.as_str()]},
     }
 }
 

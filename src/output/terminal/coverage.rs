@@ -1,97 +1,67 @@
 //! The checks, and the commands that draw on them.
 
-use std::collections::BTreeMap;
-
 use itertools::Itertools;
 
 use super::{Page, Tone, row};
 use crate::compute::coverage::calibrate::{Advice, Sighting};
-use crate::compute::coverage::explain::Explanation;
-use crate::compute::coverage::onboard::Onboarding;
-use crate::compute::coverage::{Check, Severity};
-use crate::model::settings::CheckName;
+use crate::compute::coverage::{Check, Comparison, Metadata};
+use crate::model::checks::{self, Severity};
 use crate::model::words::{self, count, number};
+use crate::output::prose::coverage::{meaning, verdict};
 
-/// One line: is it red, and how badly?
-pub fn verdict(Check { name, passed, metadata, .. }: &Check) -> String {
-    let models = count(metadata.models_in_scope, "model");
-    let what = match (name, passed) {
-        _ if metadata.models_in_scope == 0 => "nothing is in scope".into(),
-        (CheckName::ModelsHaveCandidates, true) => format!("all of {models} in scope have candidates"),
-        (CheckName::ModelsMeetCandidateFloor, true) => format!("all of {models} in scope meet their floor"),
-        (CheckName::ModelsHaveCandidates, false) => {
-            format!("no candidates for {} of {models} in scope", metadata.models_below_floor)
-        }
-        (CheckName::ModelsMeetCandidateFloor, false) => {
-            format!("below the floor for {} of {models} in scope", metadata.models_below_floor)
-        }
-    };
-    format!("{name}: {what}")
-}
+/// Every verdict, and then the detail of the floor's.
+pub fn checks(page: &mut Page, checks: &[Check]) {
+    checks.iter().for_each(|check| headline(page, check));
+    let Some(floor) = checks.iter().find(|check| check.definition.name == checks::FLOOR.name) else { return };
 
-pub fn checks(page: &mut Page, checks: &[Check; 2]) {
+    // A model that fails another check is mostly below its floor too, so one table serves unless the cap hides some.
+    let listed = floor.metadata.below_floor_breakdown.iter().map(|short| &short.model_id).collect_vec();
     for check in checks {
-        let tone = if check.severity == Severity::Error { Tone::Bad } else { Tone::Warn };
-        let (tone, word) = if check.passed { (Tone::Good, "PASS") } else { (tone, "FAIL") };
-        let weight = format!(" [{}{}]", check.severity, if check.blocking { ", blocking" } else { "" });
-        page.status(tone, word, verdict(check) + if check.passed { "" } else { &weight });
-        if let Some(since) = check.since_previous.as_ref().filter(|since| !check.passed || !since.resolved.is_empty()) {
-            page.line(format!(
-                "     since {}: {} new, {} continuing, {} resolved",
-                since.partition,
-                since.new.len(),
-                since.continuing.len(),
-                since.resolved.len()
-            ));
+        if !check.metadata.below_floor_breakdown.iter().all(|short| listed.contains(&&short.model_id)) {
+            shortfalls(page.heading(format!("Models with {}", check.definition.when_failed)), check);
         }
-    }
-
-    // A model with no candidates is also below its floor, so one table serves both checks unless the cap hides some.
-    let [empty, floor] = checks;
-    let listed = |check: &Check, id| check.metadata.below_floor_breakdown.iter().any(|short| short.model_id == id);
-    if !empty.metadata.below_floor_breakdown.iter().all(|short| listed(floor, short.model_id.clone())) {
-        shortfalls(page.heading("Without candidates"), empty);
     }
     if !floor.passed {
         shortfalls(page.heading("Below the floor, worst first"), floor);
-        let reasons =
-            floor.metadata.shortfall_reasons.iter().map(|(reason, models)| row![reason, models, reason.meaning()]);
+        let reasons = floor.metadata.shortfall_reasons.iter();
+        let reasons = reasons.map(|(&reason, models)| row![reason, models, meaning(reason)]);
         page.gap().table(&["reason", ">models", "meaning"], reasons);
     }
+    scope(page.gap(), &floor.calibration, &floor.metadata);
+}
 
-    let metadata = &floor.metadata;
-    let by_year =
-        metadata.out_of_scope_stocked_by_year.iter().map(|(year, models)| format!("{models} of {year}")).join(", ");
-    let excluded = if by_year.is_empty() {
-        String::new()
+fn headline(page: &mut Page, check: &Check) {
+    if check.passed {
+        page.status(Tone::Good, "PASS", verdict(check));
     } else {
-        format!("; excluded by the filter, yet stocked and below the floor: {by_year}")
-    };
-    page.gap().facts(&[
-        ("floor", Some(floor.calibration.clone())),
-        (
-            "in scope",
-            Some(format!(
-                "{}, {} with a catalog floor",
-                count(metadata.models_in_scope, "model"),
-                metadata.models_with_catalog_floor
-            )),
-        ),
-        (
-            "model years",
-            metadata
-                .model_year_window
-                .filter(|years| years.first <= years.last)
-                .map(|years| format!("{} to {}", years.first, years.last)),
-        ),
-        ("out of scope", Some(format!("{}{excluded}", count(metadata.models_out_of_scope, "model")))),
-        (
-            "to see why",
-            metadata
-                .below_floor_breakdown
-                .first()
-                .map(|worst| format!("forecourt explain --model {}", words::shell(&worst.model_id))),
-        ),
+        let tone = if check.severity == Severity::Error { Tone::Bad } else { Tone::Warn };
+        let blocking = if check.blocking { ", blocking" } else { "" };
+        page.status(tone, "FAIL", format!("{} [{}{blocking}]", verdict(check), check.severity));
+    }
+    if let Some(Comparison { partition, new, continuing, resolved, left_scope }) = &check.since_previous
+        && (!check.passed || !resolved.is_empty() || !left_scope.is_empty())
+    {
+        let (new, continuing, resolved) = (new.len(), continuing.len(), resolved.len());
+        let left = if left_scope.is_empty() { String::new() } else { format!(", {} left the scope", left_scope.len()) };
+        page.line(format!("     since {partition}: {new} new, {continuing} continuing, {resolved} resolved{left}"));
+    }
+}
+
+fn scope(page: &mut Page, calibration: &str, metadata: &Metadata) {
+    let in_scope = count(metadata.models_in_scope, "model");
+    let years = metadata.model_year_window.filter(|years| years.first <= years.last);
+    let mut out_of_scope = count(metadata.models_out_of_scope, "model");
+    if metadata.out_of_scope_stocked_below_floor > 0 {
+        let mut by_year = metadata.out_of_scope_stocked_by_year.iter().map(|(year, n)| format!("{n} of {year}"));
+        out_of_scope += &format!("; excluded by the filter, yet stocked and below the floor: {}", by_year.join(", "));
+    }
+    let worst = metadata.below_floor_breakdown.first();
+    page.facts(&[
+        ("floor", Some(calibration.to_owned())),
+        ("in scope", Some(format!("{in_scope}, {} with a catalog floor", metadata.models_with_catalog_floor))),
+        ("model years", years.map(|years| format!("{} to {}", years.first, years.last))),
+        ("out of scope", Some(out_of_scope)),
+        ("to see why", worst.map(|worst| format!("forecourt explain --model {}", words::shell(&worst.model_id)))),
     ]);
 }
 
@@ -117,75 +87,7 @@ fn shortfalls(page: &mut Page, Check { metadata, since_previous, .. }: &Check) {
     }
 }
 
-pub fn explanation(
-    page: &mut Page,
-    Explanation { grade, why, why_this_floor, inventory_rows, axes, .. }: &Explanation,
-    known_as: &BTreeMap<String, String>,
-) {
-    let standing = format!(
-        "{}: {} against a floor of {}",
-        grade.model_id,
-        count(grade.candidates, "candidate"),
-        number(grade.floor)
-    );
-    match (grade.in_scope, grade.reason) {
-        (false, _) => page.status(Tone::Quiet, "NOT GRADED", standing),
-        (true, None) => page.status(Tone::Good, "PASS", standing),
-        (true, Some(_)) => page.status(Tone::Bad, "FAIL", standing),
-    };
-    page.facts(&[
-        (
-            "model",
-            Some(
-                std::iter::once(format!("model_year {}", grade.model_year))
-                    .chain(known_as.iter().map(|(column, value)| format!("{column} {value}")))
-                    .join(", "),
-            ),
-        ),
-        (if grade.in_scope { "in scope" } else { "out of scope" }, Some(why.clone())),
-        ("floor", Some(why_this_floor.clone())),
-        ("inventory", Some(count(*inventory_rows, "row"))),
-        ("reason", grade.reason.map(|reason| format!("{reason} ({})", reason.meaning()))),
-    ]);
-    let kind = |menu| if menu { "menu, ignored" } else { "choice axis" };
-    page.gap().table(
-        &["attribute type", ">width", "kind"],
-        axes.iter().map(|axis| row![axis.attribute_type, axis.width, kind(axis.menu)]),
-    );
-}
-
-pub fn onboarding(page: &mut Page, onboarding: &Onboarding) {
-    let flags = onboarding
-        .model_years
-        .iter()
-        .take(1)
-        .flat_map(|year| year.flags.keys())
-        .map(|flag| format!(">{flag}"))
-        .collect_vec();
-    let headings = [">model year", ">models"].into_iter().chain(flags.iter().map(String::as_str)).collect_vec();
-    let years = onboarding.model_years.iter().map(|year| {
-        row![year.model_year, year.models].into_iter().chain(year.flags.values().map(i64::to_string)).collect()
-    });
-    page.heading("Model years and source groups").table(&headings, years).gap();
-    page.facts(&[
-        ("predicate", Some(onboarding.predicate.clone().unwrap_or("leave it unset".into()))),
-        ("why", Some(onboarding.why.clone())),
-    ]);
-    let types = onboarding.attribute_types.iter();
-    let types = types.map(|kind| {
-        row![
-            kind.attribute_type,
-            kind.max_width,
-            kind.median_width,
-            if kind.likely_menu { "menu" } else { "choice axis" }
-        ]
-    });
-    page.heading("Attribute types").table(&["attribute type", ">widest", ">median", "likely"], types);
-    page.line("  A menu is a type that one car can carry several values of. These are guesses, from names and widths.");
-    page.heading("To paste under `components`").line(onboarding.configuration.trim_end());
-    page.gap().line("For the other two components, copy from the forecourt.yaml that `forecourt demo` writes.");
-}
-
+/// What `calibrate` found.
 pub fn advice(page: &mut Page, advice: &Advice) {
     let binding = advice.binding.as_ref().map(|seen| {
         format!(
@@ -197,29 +99,15 @@ pub fn advice(page: &mut Page, advice: &Advice) {
             seen.widest_axis
         )
     });
-    let hopeless = Some(advice.failing_at_any_factor).filter(|&models| models > 0);
-    page.facts(&[
-        (
-            "largest passing factor",
-            Some(
-                advice
-                    .largest_passing_factor
-                    .map_or("none: no model in scope has candidates and a choice axis".into(), |factor| {
-                        factor.to_string()
-                    }),
-            ),
-        ),
-        ("bound by", binding),
-        (
-            "left out",
-            hopeless.map(|models| {
-                format!(
-                    "{}, on the days when they were below the absolute floor and so failed at any factor",
-                    count(models, "model")
-                )
-            }),
-        ),
-    ]);
+    let largest = match advice.largest_passing_factor {
+        Some(factor) => factor.to_string(),
+        None => "none: no model in scope has candidates and a choice axis".into(),
+    };
+    let left_out = (advice.failing_at_any_factor > 0).then(|| {
+        let models = count(advice.failing_at_any_factor, "model");
+        format!("{models}, on the days when they were below the absolute floor and so failed at any factor")
+    });
+    page.facts(&[("largest passing factor", Some(largest)), ("bound by", binding), ("left out", left_out)]);
     let names = |models: &[Sighting]| words::first_of(3, models.iter().map(|seen| &seen.model_id));
     if !advice.factors.is_empty() {
         let rows = advice.factors.iter().map(|trial| row![trial.factor, trial.models_flagged, names(&trial.models)]);

@@ -1,7 +1,7 @@
 //! Results for people to read.
 
+mod audit;
 pub mod coverage;
-mod report;
 pub mod rules;
 pub mod sync;
 
@@ -9,13 +9,15 @@ use std::fmt::{Display, Write};
 
 use comfy_table::{CellAlignment, Table, presets};
 use console::style;
+use itertools::Itertools;
 
-pub use report::report;
+pub use audit::audit;
 
 /// Text under construction. Whatever came from a table passes through [`printable`].
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Page(String);
 
+/// The colour of a status word.
 #[derive(Clone, Copy)]
 pub enum Tone {
     Good,
@@ -25,11 +27,13 @@ pub enum Tone {
 }
 
 impl Page {
+    /// Plain text, which may have line breaks of its own.
     pub fn line(&mut self, text: impl Display) -> &mut Self {
         let _ = writeln!(self.0, "{}", printable(&text.to_string()));
         self
     }
 
+    /// One empty line, however often this is called.
     pub fn gap(&mut self) -> &mut Self {
         if !self.0.is_empty() && !self.0.ends_with("\n\n") {
             self.0.push('\n');
@@ -37,6 +41,7 @@ impl Page {
         self
     }
 
+    /// In bold, after a gap.
     pub fn heading(&mut self, text: impl Display) -> &mut Self {
         let _ = writeln!(self.gap().0, "{}", style(printable(&text.to_string())).bold());
         self
@@ -69,12 +74,9 @@ impl Page {
                 CellAlignment::Left
             });
         }
-        for (index, line) in table.lines().enumerate().filter(|_| !table.is_empty()) {
-            let _ = if index == 0 {
-                writeln!(self.0, "{}", style(line.trim_end()).dim())
-            } else {
-                writeln!(self.0, "{}", line.trim_end())
-            };
+        if !table.is_empty() {
+            let mut lines = table.lines().map(|line| line.trim_end().to_owned());
+            let _ = writeln!(self.0, "{}\n{}", style(lines.next().unwrap_or_default()).dim(), lines.join("\n"));
         }
         self
     }
@@ -88,11 +90,13 @@ impl Page {
         self
     }
 
+    /// Another page, after a gap.
     pub fn append(&mut self, other: &Self) -> &mut Self {
         self.gap().0.push_str(&other.0);
         self
     }
 
+    /// Everything so far.
     pub fn text(&self) -> &str {
         &self.0
     }
@@ -107,7 +111,7 @@ pub fn printable(text: &str) -> String {
 macro_rules! row {
     ($($cell:expr),* $(,)?) => { vec![$($cell.to_string()),*] };
 }
-use row;
+pub(crate) use row;
 
 fn or_dash(value: Option<impl Display>) -> String {
     value.map_or("-".into(), |value| value.to_string())

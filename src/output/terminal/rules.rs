@@ -8,7 +8,9 @@ use crate::compute::dealer_rules::explain::Explanation;
 use crate::model::words::{count, number, percent, rounded};
 use crate::model::{Day, OPTION_CODE};
 use crate::output::mongo::Found;
+use crate::output::prose;
 
+/// The rules by path and verdict.
 pub fn summary(page: &mut Page, summary: &Summary) {
     let rows = summary.paths().map(|(path, verdicts, no_signal)| {
         row![path, number(verdicts.must_have), number(verdicts.must_not_have), or_dash(no_signal.map(number))]
@@ -26,6 +28,7 @@ pub fn summary(page: &mut Page, summary: &Summary) {
     }
 }
 
+/// The what-if of a dry run.
 pub fn changes(page: &mut Page, Changes { churn, unchanged, samples }: &Changes, against: Day) {
     page.heading(format!("Against the stored rules of {against}"));
     page.line(format!(
@@ -65,7 +68,7 @@ pub fn explanation(page: &mut Page, asked: (&str, &str), cell: &Explanation, doc
     let carriers =
         cell.national_dealers.map(|dealers| format!(", carried by {}", count(dealers, "dealer"))).unwrap_or_default();
     page.facts(&[
-        ("why", Some(cell.why.clone())),
+        ("why", Some(prose::rules::why(cell))),
         ("rate", cell.demand_rate.map(|rate| format!("{}{carrying}", rounded(rate)))),
         ("observations", cell.nobs.map(|nobs| format!("{}, where nobs_min is {}", rounded(nobs), cell.nobs_min))),
         (
@@ -95,6 +98,7 @@ pub fn explanation(page: &mut Page, asked: (&str, &str), cell: &Explanation, doc
     }
 }
 
+/// The scores, in a table for each verdict.
 pub fn backtest(page: &mut Page, outcome: &Outcome) {
     if outcome.vehicles == 0 {
         page.line("With no new VIN at any dealer, there is nothing to score.");

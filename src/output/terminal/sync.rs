@@ -1,28 +1,19 @@
 //! What a sync did, or would do.
 
-use itertools::Itertools;
 use serde_json::Value;
 
 use super::{Page, Tone, row};
-use crate::compute::sync_plan::{Overview, Tally};
+use crate::compute::sync_plan::Overview;
 use crate::model::words::number;
-
-pub fn tally(tally: &Tally) -> String {
-    tally
-        .outcomes()
-        .iter()
-        .map(|(outcome, documents)| format!("{} {}", number(*documents), outcome.replace("_locked", " (locked)")))
-        .join(", ")
-}
+use crate::output::prose::sync::tally;
 
 /// Only a sync that was not carried out gets the detail.
-pub fn overview(page: &mut Page, overview: &Overview, applied: bool) {
-    let (tone, word) = match applied {
-        true => (Tone::Good, "SYNCED"),
-        false if overview.refusals.is_empty() => (Tone::Quiet, "PLANNED"),
-        false => (Tone::Bad, "REFUSED"),
+pub fn overview(page: &mut Page, overview: &Overview, applied: bool, refused: bool) {
+    let (tone, word, caveat) = match (applied, refused) {
+        (true, _) => (Tone::Good, "SYNCED", ""),
+        (false, false) => (Tone::Quiet, "PLANNED", " (nothing was written)"),
+        (false, true) => (Tone::Bad, "REFUSED", " (nothing was written)"),
     };
-    let caveat = if applied { "" } else { " (nothing was written)" };
     page.status(tone, word, format!("{}{caveat}: {}", overview.collection, tally(&overview.tally)));
     if applied || overview.samples.is_empty() {
         return;

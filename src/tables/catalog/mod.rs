@@ -6,27 +6,19 @@ mod metadata_file;
 mod rest;
 mod sql;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use backon::{ExponentialBuilder, Retryable};
-use iceberg::spec::{TableMetadata, TableMetadataBuildResult};
+use iceberg::spec::TableMetadataBuildResult;
 use iceberg::{NamespaceIdent, TableCreation, TableIdent};
 
 pub use sql::create_sqlite;
 
-use super::Table;
 use super::storage::Storage;
+use super::table::{Stored, Table};
 use crate::error::{Context, Error, Result};
 use crate::model::settings::{CatalogSettings, CatalogType};
-
-/// A table's current metadata, where that file is, and the storage that can reach the table's files.
-pub struct Stored {
-    pub metadata: TableMetadata,
-    pub location: String,
-    pub storage: Arc<Storage>,
-}
 
 /// How an attempt to commit ended, when the catalog gave a clear answer.
 #[derive(PartialEq, Eq)]

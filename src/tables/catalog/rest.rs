@@ -15,8 +15,8 @@ use url::Url;
 use super::http::{self, Answer};
 use super::{Catalog, Stored, Swap, metadata_file, retrying};
 use crate::error::{Context, Error, Result};
-use crate::model::Secret;
 use crate::model::settings::Properties;
+use crate::secrets::Secret;
 use crate::tables::Table;
 use crate::tables::storage::Storage;
 

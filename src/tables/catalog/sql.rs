@@ -15,7 +15,7 @@ use url::Url;
 
 use super::{Catalog, Stored, Swap, metadata_file, retrying};
 use crate::error::{Context, Error, Result};
-use crate::model::Secret;
+use crate::secrets::{self, Secret};
 use crate::tables::Table;
 use crate::tables::storage::Storage;
 
@@ -77,8 +77,8 @@ impl Sql {
         };
         Ok(Self {
             name: name.into(),
-            url: Secret::new(url),
-            shown: Secret::redact_uri(uri),
+            url: Secret::uri(url),
+            shown: secrets::redact_uri(uri),
             connection: Mutex::default(),
             storage,
         })

@@ -9,7 +9,6 @@ use arrow::compute::kernels::cmp::{distinct, not_distinct};
 use arrow::compute::{CastOptions, and, cast_with_options, filter_record_batch, take};
 use arrow::datatypes::{DataType, Date32Type, Field, Schema};
 use iceberg::arrow::type_to_arrow_type;
-use iceberg::spec::NestedFieldRef;
 use itertools::Itertools;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
@@ -19,48 +18,17 @@ use parquet::basic::Encoding;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use parquet::file::statistics::Statistics;
 
-use super::deletes::{Deletes, FileDeletes};
-use super::fetch::{Pieces, corrupt};
+use super::deletes::FileDeletes;
+use super::pieces::{Pieces, corrupt};
 use super::resolve::{self, Source};
+use super::scan::{Keep, Scan, Wanted};
 use crate::error::{Error, Result};
-use crate::model::{Chunk, Day};
-use crate::tables::Table;
+use crate::model::Chunk;
 use crate::tables::manifests::Entry;
-use crate::tables::partition::DayColumn;
 
 /// Values in a batch: few enough to stay in cache, many enough to pay for looking up a dictionary.
 const BATCH_VALUES: i64 = 256 * 1024;
 const BATCH_ROWS: Range<i64> = 1024..64 * 1024;
-
-/// A column of the table to decode.
-#[derive(Clone)]
-pub struct Wanted {
-    pub field: NestedFieldRef,
-    /// Whether text may stay in the file's dictionary.
-    pub dictionary: bool,
-}
-
-impl Wanted {
-    /// The column as ordinary values, never as a dictionary.
-    pub fn plain(field: &NestedFieldRef) -> Self {
-        Self { field: field.clone(), dictionary: false }
-    }
-}
-
-/// Which rows a scan returns, by their day. `OtherDays` is for rewriting a file that spans days.
-pub enum Keep {
-    All,
-    Day(DayColumn, Day),
-    OtherDays(DayColumn, Day),
-}
-
-/// What all the files of one read share: the columns, the days and the deletes.
-pub struct Scan {
-    pub table: Arc<Table>,
-    pub wanted: Vec<Wanted>,
-    pub keep: Keep,
-    pub deletes: Deletes,
-}
 
 /// A scan applied to one Parquet file whose footer has been read.
 pub struct FileScan {
@@ -156,27 +124,9 @@ impl FileScan {
     /// Does no work until the chunk is iterated. `bytes` must cover [`Self::byte_ranges`].
     pub fn decode(self: Arc<Self>, group: usize, bytes: Pieces) -> Chunk {
         let groups = self.footer.metadata().row_groups();
-        let mut row: u64 = groups[..group].iter().map(|group| group.num_rows().cast_unsigned()).sum();
+        let row: u64 = groups[..group].iter().map(|group| group.num_rows().cast_unsigned()).sum();
         let end = row + groups[group].num_rows().cast_unsigned();
-        let mut reader = None;
-        Box::new(
-            std::iter::from_fn(move || {
-                let mut next = || -> Result<RecordBatch> {
-                    let reader = match &mut reader {
-                        Some(reader) => reader,
-                        None => reader.insert(self.reader(group, bytes.clone())?),
-                    };
-                    let stored = reader.next().ok_or_else(|| Error::invalid("a row group ends early"))??;
-                    self.conform(&stored, row).inspect(|_| row += stored.num_rows() as u64)
-                };
-                // The Parquet decoder panics on some kinds of damage.
-                let batch = catch_unwind(AssertUnwindSafe(&mut next))
-                    .unwrap_or_else(|_| Err(Error::invalid("it cannot be decoded")));
-                Some((batch.map_err(|error| corrupt(self.entry.path(), error)), row))
-            })
-            .take_while_inclusive(move |(batch, row)| batch.is_ok() && *row < end)
-            .map(|(batch, _)| batch),
-        )
+        Box::new(Batches { file: self, group, bytes, reader: None, row, end })
     }
 
     /// The column chunks under one top-level column.
@@ -206,11 +156,11 @@ impl FileScan {
             .max()
             .unwrap_or(1);
         let rows = BATCH_VALUES.saturating_mul(self.footer.metadata().row_group(group).num_rows()) / values.max(1);
-        Ok(ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, footer)
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, footer)
             .with_projection(ProjectionMask::roots(self.footer.parquet_schema(), self.stored.iter().copied()))
             .with_row_groups(vec![group])
-            .with_batch_size(rows.clamp(BATCH_ROWS.start, BATCH_ROWS.end) as usize)
-            .build()?)
+            .with_batch_size(rows.clamp(BATCH_ROWS.start, BATCH_ROWS.end) as usize);
+        Ok(in_decoder(|| builder.build())??)
     }
 
     fn conform(&self, stored: &RecordBatch, first_row: u64) -> Result<RecordBatch> {
@@ -238,6 +188,48 @@ impl FileScan {
         let Some(first) = masks.pop() else { return Ok(batch) };
         Ok(filter_record_batch(&batch, &masks.iter().try_fold(first, |all, mask| and(&all, mask))?)?)
     }
+}
+
+/// One row group, decoded as it is iterated.
+struct Batches {
+    file: Arc<FileScan>,
+    group: usize,
+    bytes: Pieces,
+    reader: Option<ParquetRecordBatchReader>,
+    /// The position in the file of the next row, and of the row after the last.
+    row: u64,
+    end: u64,
+}
+
+impl Batches {
+    fn read(&mut self) -> Result<RecordBatch> {
+        let reader = match &mut self.reader {
+            Some(reader) => reader,
+            None => self.reader.insert(self.file.reader(self.group, self.bytes.clone())?),
+        };
+        let stored = in_decoder(|| reader.next())?.ok_or_else(|| Error::invalid("a row group ends early"))??;
+        let batch = self.file.conform(&stored, self.row)?;
+        self.row += stored.num_rows() as u64;
+        Ok(batch)
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let batch = (self.row < self.end).then(|| self.read())?;
+        if batch.is_err() {
+            self.row = self.end;
+        }
+        Some(batch.map_err(|error| corrupt(self.file.entry.path(), error)))
+    }
+}
+
+/// The Parquet decoder panics on some kinds of damage. Only its calls go through this: a panic of ours is a bug, and
+/// restoring the file would not mend it.
+fn in_decoder<T>(call: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(call)).map_err(|_| Error::invalid("it cannot be decoded"))
 }
 
 fn spans<T: PartialOrd + ?Sized>(min: Option<&T>, max: Option<&T>, value: &T) -> bool {

@@ -1,92 +1,37 @@
-//! Row-level deletes: position deletes, deletion vectors and equality deletes.
+//! Row-level deletes, once they are in memory: which of a data file's rows are still live?
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch};
-use arrow::compute::cast;
-use arrow::datatypes::Int64Type;
-use arrow::row::{RowConverter, SortField};
-use futures::{StreamExt, TryStreamExt, stream};
-use iceberg::arrow::type_to_arrow_type;
-use iceberg::spec::{
-    DataContentType, DataFileFormat, Literal, NestedField, NestedFieldRef, PrimitiveLiteral, PrimitiveType, Struct,
-};
+use arrow::array::{ArrayRef, BooleanArray, BooleanBufferBuilder};
+use arrow::row::RowConverter;
+use iceberg::spec::{Literal, NestedFieldRef, PrimitiveLiteral, Struct};
 use itertools::Itertools;
 use roaring::RoaringTreemap;
 
-use super::decode::{Keep, Scan, Wanted};
-use super::fetch::corrupt;
-use super::projection::labels;
-use crate::error::{Error, Result};
-use crate::model::Labels;
-use crate::tables::Table;
+use crate::error::Result;
 use crate::tables::manifests::Entry;
 
-const CONCURRENT_READS: usize = 16;
-/// The ids that the specification reserves for a position delete's columns.
-const FILE_PATH_ID: i32 = 2_147_483_546;
-const POS_ID: i32 = 2_147_483_545;
-const VECTOR_MAGIC: [u8; 4] = [0xD1, 0xD3, 0x39, 0x64];
-
 /// A partition spec's id and a partition. `None` is the whole table.
-type Scope = Option<(i32, Struct)>;
+pub type Scope = Option<(i32, Struct)>;
 
 /// The deletes that can apply to a scan's files, held in memory.
 #[derive(Default)]
 pub struct Deletes {
-    positions: HashMap<String, RoaringTreemap>,
-    equalities: HashMap<Scope, Vec<Arc<Equality>>>,
+    pub positions: HashMap<String, RoaringTreemap>,
+    pub equalities: HashMap<Scope, Vec<Arc<Equality>>>,
 }
 
 /// The equality deletes of one scope on one set of columns.
-struct Equality {
-    fields: Vec<NestedFieldRef>,
-    converter: RowConverter,
+pub struct Equality {
+    pub fields: Vec<NestedFieldRef>,
+    pub converter: RowConverter,
     /// Each deleted key, with the newest sequence number that deletes it.
-    keys: foldhash::HashMap<Box<[u8]>, i64>,
-    newest: i64,
+    pub keys: foldhash::HashMap<Box<[u8]>, i64>,
+    pub newest: i64,
 }
 
 impl Deletes {
-    /// Reads those of `deletes` that can apply to `data`.
-    pub async fn load(table: &Arc<Table>, deletes: Vec<Entry>, data: &[Entry]) -> Result<Self> {
-        if deletes.is_empty() {
-            return Ok(Self::default());
-        }
-        let sequence_numbers: HashMap<_, _> = data.iter().map(|entry| (entry.path(), entry.sequence_number)).collect();
-        let scopes: HashSet<_> = data.iter().map(scope).collect();
-        let in_scope = |entry: &Entry| entry.spec.is_unpartitioned() || scopes.contains(&scope(entry));
-        let (by_value, by_position): (Vec<_>, Vec<_>) = deletes
-            .into_iter()
-            .filter(in_scope)
-            .partition(|entry| entry.file().content_type() == DataContentType::EqualityDeletes);
-
-        let mut loaded = Self::default();
-        let by_position = by_position
-            .into_iter()
-            .filter(|entry| only_target(entry).is_none_or(|path| sequence_numbers.contains_key(&*path)));
-        let mut read =
-            stream::iter(by_position).map(|entry| positions(table, entry)).buffer_unordered(CONCURRENT_READS);
-        while let Some((sequence_number, targets)) = read.try_next().await? {
-            for (path, rows) in targets {
-                if sequence_numbers.get(&*path).is_some_and(|&written| written <= sequence_number) {
-                    *loaded.positions.entry(path).or_default() |= rows;
-                }
-            }
-        }
-
-        let oldest = sequence_numbers.values().min();
-        let by_value =
-            by_value.into_iter().filter(|entry| oldest.is_some_and(|&oldest| oldest < entry.sequence_number));
-        for ((scope, ids), files) in
-            by_value.into_group_map_by(|entry| (scope(entry), entry.file().equality_ids().unwrap_or_default()))
-        {
-            loaded.equalities.entry(scope).or_default().push(Arc::new(Equality::load(table, &ids, files).await?));
-        }
-        Ok(loaded)
-    }
-
     /// Leaves out equality deletes that are for another partition, or are no newer than the file.
     pub fn for_file(&self, entry: &Entry) -> FileDeletes {
         let equalities =
@@ -141,45 +86,8 @@ impl FileDeletes {
     }
 }
 
-impl Equality {
-    async fn load(table: &Arc<Table>, ids: &[i32], files: Vec<Entry>) -> Result<Self> {
-        // A delete still applies after its column is dropped.
-        let field = |id: &i32| {
-            let newest_first =
-                table.metadata.schemas_iter().sorted_by_key(|schema| std::cmp::Reverse(schema.schema_id()));
-            std::iter::once(table.metadata.current_schema())
-                .chain(newest_first)
-                .find_map(|schema| schema.as_struct().field_by_id(*id).cloned())
-        };
-        let fields: Vec<_> =
-            ids.iter().map(field).collect::<Option<_>>().filter(|_| !ids.is_empty()).ok_or_else(|| {
-                Error::invalid(format!(
-                    "{} deletes by a nested or unknown column, which is not supported; compact the table",
-                    files[0].path()
-                ))
-            })?;
-        let types: Vec<_> = fields.iter().map(|field| type_to_arrow_type(&field.field_type)).try_collect()?;
-        let converter = RowConverter::new(types.iter().cloned().map(SortField::new).collect())?;
-        let mut keys = foldhash::HashMap::<Box<[u8]>, i64>::default();
-        let mut read = stream::iter(files)
-            .map(|entry| read(table, entry, fields.iter().map(Wanted::plain).collect()))
-            .buffer_unordered(CONCURRENT_READS);
-        while let Some((sequence_number, batches)) = read.try_next().await? {
-            for batch in batches {
-                let columns: Vec<_> =
-                    batch.columns().iter().zip(&types).map(|(column, kind)| cast(column, kind)).try_collect()?;
-                for row in &converter.convert_columns(&columns)? {
-                    let newest = keys.entry(row.as_ref().into()).or_default();
-                    *newest = sequence_number.max(*newest);
-                }
-            }
-        }
-        drop(read);
-        Ok(Self { fields, converter, newest: keys.values().copied().max().unwrap_or_default(), keys })
-    }
-}
-
-fn scope(entry: &Entry) -> Scope {
+/// The partition whose deletes apply to a file, or that a delete file applies to.
+pub fn scope(entry: &Entry) -> Scope {
     // A column may have been promoted between the data's commit and the delete's.
     let widened = entry.file().partition().iter().map(|value| match value? {
         Literal::Primitive(PrimitiveLiteral::Int(value)) => Some(Literal::long(*value)),
@@ -189,54 +97,47 @@ fn scope(entry: &Entry) -> Scope {
     (!entry.spec.is_unpartitioned()).then(|| (entry.spec.spec_id(), widened.collect()))
 }
 
-/// The one data file that a position delete names, when its metadata says so.
-fn only_target(entry: &Entry) -> Option<String> {
-    let [lower, upper] =
-        [entry.file().lower_bounds(), entry.file().upper_bounds()].map(|bounds| bounds.get(&FILE_PATH_ID));
-    entry.file().referenced_data_file().or(lower.filter(|_| lower == upper).map(|path| path.to_human_string()))
-}
+#[cfg(test)]
+mod tests {
+    use arrow::array::StringArray;
+    use arrow::datatypes::DataType;
+    use arrow::row::SortField;
+    use iceberg::spec::{NestedField, PrimitiveType};
+    use proptest::collection::btree_set;
+    use proptest::prelude::*;
 
-async fn read(table: &Arc<Table>, entry: Entry, wanted: Vec<Wanted>) -> Result<(i64, Vec<RecordBatch>)> {
-    let scan = Scan { table: table.clone(), wanted, keep: Keep::All, deletes: Deletes::default() };
-    Ok((entry.sequence_number, super::collect(scan, vec![entry], Ok).await?))
-}
+    use super::*;
+    use crate::model::testing::seeded;
 
-/// A delete file's sequence number, and the rows that it deletes from each data file.
-async fn positions(table: &Arc<Table>, entry: Entry) -> Result<(i64, HashMap<String, RoaringTreemap>)> {
-    if entry.file().file_format() == DataFileFormat::Puffin {
-        return Ok((entry.sequence_number, HashMap::from([vector(table, &entry).await?])));
+    fn live(deletes: &FileDeletes, first_row: u64, rows: usize, columns: &[ArrayRef]) -> Vec<bool> {
+        let masks = deletes.live_rows(first_row, rows, columns).unwrap();
+        (0..rows).map(|row| masks.iter().all(|mask| mask.value(row))).collect()
     }
-    let fields = [
-        NestedField::required(FILE_PATH_ID, "file_path", PrimitiveType::String.into()).into(),
-        NestedField::required(POS_ID, "pos", PrimitiveType::Long.into()).into(),
-    ];
-    let (sequence_number, batches) =
-        read(table, entry, Vec::from(fields.map(|field| Wanted { field, dictionary: true }))).await?;
-    let mut targets = HashMap::<String, RoaringTreemap>::new();
-    for batch in batches {
-        let paths = labels(batch.column(0))?;
-        let (paths, rows) = (Labels::new(&paths)?, batch.column(1).as_primitive::<Int64Type>().values());
-        for (path, rows) in &rows.iter().enumerate().chunk_by(|&(row, _)| paths.get(row).unwrap_or_default()) {
-            let rows = rows.map(|(_, row)| row.cast_unsigned()).sorted_unstable().dedup();
-            *targets.entry(path.to_owned()).or_default() |=
-                RoaringTreemap::from_sorted_iter(rows).map_err(Error::fault)?;
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn positions_count_from_the_start_of_the_file_whatever_the_batch(
+            deleted in btree_set(0..200_u64, 0..80), first_row in 0..150_u64, rows in 1..70_usize
+        ) {
+            let positions = Some(deleted.iter().collect());
+            let deletes = FileDeletes { positions, equalities: Vec::new(), sequence_number: 1 };
+            let expected: Vec<_> = (first_row..).take(rows).map(|row| !deleted.contains(&row)).collect();
+            prop_assert_eq!(live(&deletes, first_row, rows, &[]), expected);
         }
     }
-    Ok((sequence_number, targets))
-}
 
-/// A deletion vector is a length, a magic number, a Roaring bitmap, and a checksum of the last two.
-async fn vector(table: &Table, entry: &Entry) -> Result<(String, RoaringTreemap)> {
-    let (file, damaged) =
-        (entry.file(), || corrupt(entry.path(), "it has no valid deletion vector where its manifest says"));
-    let (offset, length) = file.content_offset().zip(file.content_size_in_bytes()).ok_or_else(damaged)?;
-    let range = offset.cast_unsigned()..offset.saturating_add(length).cast_unsigned();
-    let range =
-        Some(range).filter(|range| !range.is_empty() && range.end <= file.file_size_in_bytes()).ok_or_else(damaged)?;
-    let blob = table.storage.read_ranges(entry.path(), vec![range]).await?.concat();
-    let (checked, checksum) = blob.get(4..).and_then(<[u8]>::split_last_chunk).ok_or_else(damaged)?;
-    let bitmap =
-        checked.strip_prefix(&VECTOR_MAGIC).filter(|_| crc32fast::hash(checked) == u32::from_be_bytes(*checksum));
-    let rows = bitmap.and_then(|bitmap| RoaringTreemap::deserialize_from(bitmap).ok());
-    file.referenced_data_file().zip(rows).ok_or_else(damaged)
+    #[test]
+    fn an_equality_delete_removes_only_older_rows_and_takes_null_for_a_value() {
+        let column = |values: &[Option<&str>]| [Arc::new(StringArray::from(values.to_vec())) as ArrayRef];
+        let converter = RowConverter::new(vec![SortField::new(DataType::Utf8)]).unwrap();
+        let deleted = converter.convert_columns(&column(&[Some("later"), Some("together"), None])).unwrap();
+        let keys = deleted.iter().map(|row| row.as_ref().into()).zip([6, 5, 6]).collect();
+        let fields = vec![NestedField::optional(1, "vin", PrimitiveType::String.into()).into()];
+        let equalities = vec![Arc::new(Equality { fields, converter, keys, newest: 6 })];
+        let deletes = FileDeletes { positions: None, equalities, sequence_number: 5 };
+        let rows = column(&[Some("later"), Some("together"), Some("never"), None]);
+        assert_eq!(live(&deletes, 0, 4, &rows), [false, true, true, false]);
+    }
 }

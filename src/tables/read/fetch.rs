@@ -1,17 +1,17 @@
 //! Fetches footers and column chunks concurrently, a bounded number of bytes ahead of the decoders.
 
-use std::ops::Range;
 use std::sync::{Arc, mpsc};
 
-use bytes::{Buf, Bytes};
+use arrow::array::RecordBatch;
 use futures::{StreamExt, TryStreamExt, stream};
 use iceberg::spec::DataFileFormat;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
-use parquet::file::reader::{ChunkReader, Length};
 use tokio::sync::Semaphore;
 
-use super::decode::{FileScan, Scan};
+use super::decode::FileScan;
+use super::pieces::{Pieces, corrupt};
+use super::scan::Scan;
 use crate::error::{Error, Result};
 use crate::model::Chunk;
 use crate::tables::manifests::Entry;
@@ -62,6 +62,16 @@ pub fn start(scan: Scan, files: Vec<Entry>) -> impl Iterator<Item = Chunk> + Sen
     })
 }
 
+/// Reads all of `files` now, and keeps what `each` makes of every batch.
+pub async fn collect<T: Send + 'static>(
+    scan: Scan,
+    files: Vec<Entry>,
+    each: fn(RecordBatch) -> Result<T>,
+) -> Result<Vec<T>> {
+    let chunks = start(scan, files);
+    tokio::task::spawn_blocking(move || chunks.flatten().map(|batch| each(batch?)).collect()).await?
+}
+
 async fn open(scan: Arc<Scan>, entry: Entry) -> Result<Arc<FileScan>> {
     let (footer, tail) = footer(&scan.table.storage, &entry).await?;
     FileScan::new(scan, entry, footer, tail).map(Arc::new)
@@ -81,9 +91,9 @@ async fn footer(storage: &Storage, entry: &Entry) -> Result<(ParquetMetaData, Pi
     let (size, mut length) = (file.file_size_in_bytes(), TAIL_BYTES);
     loop {
         let range = size.saturating_sub(length)..size;
-        let tail = Pieces::default().with_ranges(storage, path, vec![range]).await?;
+        let tail = Pieces::default().with_ranges(storage, path, vec![range.clone()]).await?;
         let mut reader = ParquetMetaDataReader::new();
-        let bytes = tail.0.first().map(|(_, bytes)| bytes.clone()).unwrap_or_default();
+        let bytes = tail.find(range.start, 0).unwrap_or_default();
         let footer = match reader.try_parse_sized(&bytes, size) {
             Err(ParquetError::NeedMoreData(needed)) if needed as u64 > length => {
                 length = needed as u64;
@@ -95,57 +105,5 @@ async fn footer(storage: &Storage, entry: &Entry) -> Result<(ParquetMetaData, Pi
             return Err(corrupt(path, "it has another number of rows than its manifest says"));
         }
         return Ok((footer, tail));
-    }
-}
-
-/// The error for a damaged data or delete file, with what to do about it.
-pub fn corrupt(path: &str, cause: impl std::fmt::Display) -> Error {
-    Error::invalid(format!("{path} is corrupt ({cause}); restore it, or load the partition again"))
-}
-
-/// The parts of a file that have been fetched, each with its offset.
-#[derive(Clone, Default)]
-pub struct Pieces(Vec<(u64, Bytes)>);
-
-impl Pieces {
-    /// These pieces, and whichever of `ranges` they lack.
-    async fn with_ranges(&self, storage: &Storage, path: &str, mut ranges: Vec<Range<u64>>) -> Result<Self> {
-        ranges.retain(|range| self.find(range.start, (range.end - range.start) as usize).is_err());
-        let fetched = if ranges.is_empty() { Vec::new() } else { storage.read_ranges(path, ranges.clone()).await? };
-        if ranges.iter().zip(&fetched).any(|(range, bytes)| bytes.len() as u64 != range.end - range.start) {
-            return Err(corrupt(path, "it is shorter than its manifest says"));
-        }
-        Ok(Self(ranges.iter().map(|range| range.start).zip(fetched).chain(self.0.clone()).collect()))
-    }
-
-    /// From `start` to the end of the piece that reaches furthest, which must be at least `length` bytes.
-    fn find(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
-        let rest = |(offset, bytes): &(u64, Bytes)| {
-            let skip = usize::try_from(start.checked_sub(*offset)?).ok()?;
-            (skip.checked_add(length)? <= bytes.len()).then(|| bytes.slice(skip..))
-        };
-        self.0
-            .iter()
-            .filter_map(rest)
-            .max_by_key(Bytes::len)
-            .ok_or_else(|| ParquetError::EOF(format!("nothing at offset {start}")))
-    }
-}
-
-impl Length for Pieces {
-    fn len(&self) -> u64 {
-        self.0.iter().map(|(offset, bytes)| offset + bytes.len() as u64).max().unwrap_or_default()
-    }
-}
-
-impl ChunkReader for Pieces {
-    type T = bytes::buf::Reader<Bytes>;
-
-    fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
-        Ok(self.find(start, 0)?.reader())
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
-        Ok(self.find(start, length)?.slice(..length))
     }
 }

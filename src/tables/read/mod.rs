@@ -1,10 +1,14 @@
 //! The one read path: plan from manifests, fetch column chunks ahead, decode on every core.
 
 mod decode;
+mod delete_files;
 mod deletes;
 mod fetch;
+mod ids;
+mod pieces;
 mod projection;
 mod resolve;
+mod scan;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -16,26 +20,26 @@ use iceberg::spec::{ManifestContentType, ManifestFile};
 use indicatif::ProgressBar;
 use itertools::Itertools;
 
-use decode::{Keep, Scan, Wanted};
-use deletes::Deletes;
+use fetch::collect;
 use projection::Projection;
+use scan::{Keep, Scan, Wanted};
 
 use super::Table;
 use super::manifests::{self, Entry};
 use super::partition::DayColumn;
 use crate::error::Result;
-use crate::model::{Chunk, Day, Rows, Select, Warnings, parse_day};
+use crate::model::{Chunk, Day, Rows, Select, Today, Warnings, parse_day};
 
 /// Plans the read of `day` and starts fetching. Batches are decoded as the caller takes them.
 pub async fn rows(
     table: Arc<Table>,
     select: Select,
-    day: Day,
+    today: Today,
     warnings: Warnings,
     progress: ProgressBar,
 ) -> Result<Rows> {
-    let column = DayColumn::of(&table)?;
-    let projection = Arc::new(Projection::new(&table, &select)?);
+    let (day, column) = (today.day, DayColumn::of(&table)?);
+    let projection = Arc::new(Projection::new(&table, &select, today)?);
     let (manifests, others) = manifests::for_day(&table, column.as_ref(), day).await?;
     let day_of = |manifest: &ManifestFile| {
         column.as_ref()?.only_day_in_manifest(manifest, table.spec(manifest.partition_spec_id).ok()?)
@@ -48,20 +52,20 @@ pub async fn rows(
         .filter(|entry| column.as_ref().is_none_or(|column| column.file_may_hold(day, entry.file(), &entry.spec)))
         .collect_vec();
 
-    let deletes = Deletes::load(&table, deletes, &data).await?;
+    let deletes = delete_files::load(&table, deletes, &data).await?;
     let keep = column.map_or(Keep::All, |column| Keep::Day(column, day));
     let (name, schema) = (table.name().to_owned(), projection.schema.clone());
     let scan = Scan { wanted: projection.wanted.clone(), table: table.clone(), keep, deletes };
+    let own_warnings = warnings.clone();
     let chunks = fetch::start(scan, data).map(move |chunk| {
-        let (table, projection, progress) = (table.clone(), projection.clone(), progress.clone());
+        let chunk = projection.clone().apply(chunk, table.clone(), own_warnings.clone());
+        let (table, progress) = (table.clone(), progress.clone());
         progress.set_message(format!("reading {}", table.name()));
         Box::new(chunk.map(move |batch| {
-            let batch = batch.and_then(|batch| projection.apply(&batch)).map_err(|error| error.at(&table))?;
-            progress.inc(batch.num_rows() as u64);
-            Ok(batch)
+            batch.inspect(|batch| progress.inc(batch.num_rows() as u64)).map_err(|error| error.at(&table))
         })) as Chunk
     });
-    Ok(Rows { select, table: name, day, newest_other_day, schema, chunks: Box::new(chunks), warnings })
+    Ok(Rows { select, table: name, today, newest_other_day, schema, chunks: Box::new(chunks), warnings })
 }
 
 /// Every column of a data file's live rows, except those of `day`. `None` if it has no row of `day` to lose.
@@ -74,7 +78,7 @@ pub async fn survivors(
 ) -> Result<Option<Vec<RecordBatch>>> {
     let files = std::slice::from_ref(file);
     let read = async |wanted, keep| {
-        let deletes = Deletes::load(table, deletes.to_vec(), files).await?;
+        let deletes = delete_files::load(table, deletes.to_vec(), files).await?;
         collect(Scan { table: table.clone(), wanted, keep, deletes }, files.to_vec(), Ok).await
     };
     let of_day = read(vec![Wanted::plain(&column.field)], Keep::Day(column.clone(), day)).await?;
@@ -104,7 +108,7 @@ pub async fn days(table: Arc<Table>) -> Result<BTreeSet<Day>> {
     let entries = manifests::open_all(&table, unknown).await?.into_iter().flat_map(|manifest| manifest.entries);
     let (data, deletes) =
         entries.filter(|entry| entry.file().record_count() > 0).partition::<Vec<_>, _>(Entry::is_data);
-    let deletes = Deletes::load(&table, deletes, &data).await?;
+    let deletes = delete_files::load(&table, deletes, &data).await?;
     let mut mixed = Vec::new();
     for entry in data {
         match column.only_day_in_file(entry.file(), &entry.spec).filter(|_| !deletes.touch(&entry)) {
@@ -125,13 +129,4 @@ pub async fn days(table: Arc<Table>) -> Result<BTreeSet<Day>> {
     };
     days.extend(collect(scan, mixed, days_in).await?.into_iter().flatten());
     Ok(days)
-}
-
-async fn collect<T: Send + 'static>(
-    scan: Scan,
-    files: Vec<Entry>,
-    each: fn(RecordBatch) -> Result<T>,
-) -> Result<Vec<T>> {
-    let chunks = fetch::start(scan, files);
-    tokio::task::spawn_blocking(move || chunks.flatten().map(|batch| each(batch?)).collect()).await?
 }

@@ -1,18 +1,18 @@
 //! From a table's own columns to the ones that a computation selected, through the `tables` mappings.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray, Int32Array, ListArray, RecordBatch, StringArray};
+use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use iceberg::arrow::type_to_arrow_type;
-use indexmap::IndexSet;
 use itertools::Itertools;
-use polars::prelude::IntoColumn;
 
-use super::decode::Wanted;
+use super::ids::Cleaner;
+use super::scan::Wanted;
 use crate::error::{Error, Result};
-use crate::model::{Column, ColumnKind, Expression, Select, frame};
+use crate::model::{Chunk, Column, ColumnKind, Expression, Select, Today, Warnings, frame};
 use crate::tables::Table;
 
 /// Which of a table's columns to read, and how to make the selected columns from them.
@@ -21,8 +21,15 @@ pub struct Projection {
     pub wanted: Vec<Wanted>,
     /// The selected columns, with the types that they have before they are made uniform.
     pub schema: SchemaRef,
-    outputs: Vec<(Column, Origin)>,
+    outputs: Vec<Output>,
     as_frame: bool,
+    today: Today,
+}
+
+struct Output {
+    column: Column,
+    origin: Origin,
+    has_warned: AtomicBool,
 }
 
 /// Positions are in `wanted`.
@@ -33,9 +40,14 @@ enum Origin {
 
 impl Projection {
     /// Checks every selected column's name and type before any data is read, and reports all the problems.
-    pub fn new(table: &Table, select: &Select) -> Result<Self> {
-        let mut projection =
-            Self { wanted: Vec::new(), schema: Schema::empty().into(), outputs: Vec::new(), as_frame: select.as_frame };
+    pub fn new(table: &Table, select: &Select, today: Today) -> Result<Self> {
+        let mut projection = Self {
+            wanted: Vec::new(),
+            schema: Schema::empty().into(),
+            outputs: Vec::new(),
+            as_frame: select.as_frame,
+            today,
+        };
         let (fields, problems): (Vec<_>, Vec<_>) =
             select.columns.iter().map(|column| projection.add(table, column)).partition_result();
         Error::all(problems)?;
@@ -52,7 +64,8 @@ impl Projection {
         let mapping = table.settings.columns.get(&column.name);
         let (origin, data_type) = match mapping.filter(|mapping| mapping.as_column().is_none()) {
             None => {
-                let dictionary = !self.as_frame && matches!(column.kind, ColumnKind::Id | ColumnKind::IdList);
+                let dictionary =
+                    !self.as_frame && matches!(column.kind, ColumnKind::Id | ColumnKind::ListOf(_) | ColumnKind::Code);
                 let (position, field) =
                     read(mapping.and_then(Expression::as_column).unwrap_or(&column.name), dictionary)?;
                 (Origin::Read(position), field.data_type().clone())
@@ -64,7 +77,7 @@ impl Projection {
                     names.unwrap_or_else(|| table.fields().iter().take(1).map(|field| field.name.clone()).collect());
                 let (positions, fields): (Vec<_>, Vec<_>) =
                     names.iter().map(|name| read(name, false)).collect::<Result<_>>()?;
-                let trial = evaluate(expression, &RecordBatch::new_empty(Schema::new(fields).into()));
+                let trial = evaluate(expression, &RecordBatch::new_empty(Schema::new(fields).into()), self.today);
                 let trial = trial.map_err(|error| error.at(format!("tables.{}.{setting}", table.asset)))?;
                 (Origin::Computed(expression.clone(), positions), trial.data_type().clone())
             }
@@ -77,34 +90,55 @@ impl Projection {
                 table.asset
             )));
         }
-        self.outputs.push((column.clone(), origin));
+        self.outputs.push(Output { column: column.clone(), origin, has_warned: false.into() });
         Ok(Field::new(&column.name, data_type, true))
     }
 
-    /// Turns a batch of the `wanted` columns into a batch of the selected ones.
-    pub fn apply(&self, read: &RecordBatch) -> Result<RecordBatch> {
-        let output = |(column, origin): &(Column, Origin)| -> Result<_> {
-            let array = match origin {
-                Origin::Read(position) => read.column(*position).clone(),
-                Origin::Computed(expression, positions) => evaluate(expression, &read.project(positions)?)?,
-            };
-            let array = match column.kind {
-                _ if self.as_frame => array,
-                ColumnKind::Id => labels(&array)?,
-                ColumnKind::IdList => label_lists(&array)?,
-                ColumnKind::Number => cast(&array, &DataType::Float64)?,
-                ColumnKind::Integer => cast(&array, &DataType::Int64)?,
-                ColumnKind::Any => array,
-            };
-            Ok((column.name.clone(), array, true))
+    /// Turns a chunk of the `wanted` columns into one of the selected columns.
+    pub fn apply(self: Arc<Self>, chunk: Chunk, table: Arc<Table>, warnings: Warnings) -> Chunk {
+        let mut cleaners = self.outputs.iter().map(|output| Cleaner::new(output.column.kind)).collect_vec();
+        Box::new(chunk.map(move |read| {
+            let (read, mut columns) = (read?, Vec::new());
+            for (output, cleaner) in self.outputs.iter().zip(&mut cleaners) {
+                columns.push((output.column.name.clone(), self.column(output, &read, cleaner)?, true));
+                if let Some(sample) = cleaner.float.as_ref().filter(|_| !output.has_warned.swap(true, Relaxed)) {
+                    warnings.add(float_warning(&table, &output.column, sample));
+                }
+            }
+            Ok(RecordBatch::try_from_iter_with_nullable(columns)?)
+        }))
+    }
+
+    fn column(&self, output: &Output, read: &RecordBatch, cleaner: &mut Cleaner) -> Result<ArrayRef> {
+        let array = match &output.origin {
+            Origin::Read(position) => read.column(*position).clone(),
+            Origin::Computed(expression, positions) => evaluate(expression, &read.project(positions)?, self.today)?,
         };
-        Ok(RecordBatch::try_from_iter_with_nullable(self.outputs.iter().map(output).collect::<Result<Vec<_>>>()?)?)
+        match output.column.kind {
+            _ if self.as_frame => cleaner.in_own_type(&array),
+            ColumnKind::Id | ColumnKind::Code => cleaner.labels(&array),
+            ColumnKind::ListOf(_) => cleaner.lists(&array),
+            ColumnKind::Number => Ok(cast(&array, &DataType::Float64)?),
+            ColumnKind::Integer => Ok(cast(&array, &DataType::Int64)?),
+            ColumnKind::Any if array.data_type().is_string() => cleaner.labels(&array),
+            ColumnKind::Any => Ok(array),
+        }
     }
 }
 
-fn evaluate(expression: &Expression, inputs: &RecordBatch) -> Result<ArrayRef> {
-    let values = expression.evaluate(&frame::from_arrow(inputs.schema_ref(), std::slice::from_ref(inputs))?)?;
-    Ok(frame::to_arrow(values.into_column().into_frame())?.column(0).clone())
+fn float_warning(table: &Table, column: &Column, sample: &str) -> String {
+    let remedy = if column.joins_on().is_some() { "a trailing .0 is dropped, but " } else { "" };
+    format!(
+        "{}: {} has values such as `{sample}`, which look like whole numbers that went through a floating-point \
+         column; {remedy}leading zeros and long numbers do not survive that, so keep the column as text upstream",
+        table.name(),
+        column.name
+    )
+}
+
+fn evaluate(expression: &Expression, inputs: &RecordBatch, today: Today) -> Result<ArrayRef> {
+    let values = expression.evaluate(&frame::from_arrow(inputs.schema_ref(), std::slice::from_ref(inputs))?, today)?;
+    Ok(frame::to_arrow(values.into_frame())?.column(0).clone())
 }
 
 /// What a column should have been, if it is not that.
@@ -112,8 +146,8 @@ fn mismatch(kind: ColumnKind, found: &DataType) -> Option<&'static str> {
     let is_id =
         |found: &DataType| found.is_integer() || matches!(found, DataType::Utf8 | DataType::LargeUtf8 | DataType::Null);
     let (fits, expected) = match kind {
-        ColumnKind::Id => (is_id(found), "a string or an integer"),
-        ColumnKind::IdList => (
+        ColumnKind::Id | ColumnKind::Code => (is_id(found), "a string or an integer"),
+        ColumnKind::ListOf(_) => (
             matches!(found, DataType::List(item) | DataType::LargeList(item) if is_id(item.data_type())),
             "a list of strings or integers",
         ),
@@ -122,35 +156,4 @@ fn mismatch(kind: ColumnKind, found: &DataType) -> Option<&'static str> {
         ColumnKind::Any => return None,
     };
     (!fits).then_some(expected)
-}
-
-/// Ids in the one form that computations handle: a dictionary of text.
-pub fn labels(array: &ArrayRef) -> Result<ArrayRef> {
-    let (keys, values): (Vec<i32>, ArrayRef) = match array.data_type() {
-        DataType::Dictionary(..) => return Ok(array.clone()),
-        integer if integer.is_integer() => {
-            let mut distinct = IndexSet::<i64, foldhash::fast::RandomState>::default();
-            let ids = cast(array, &DataType::Int64)?;
-            let keys =
-                ids.as_primitive::<Int64Type>().values().iter().map(|&id| distinct.insert_full(id).0 as i32).collect();
-            (keys, Arc::new(StringArray::from_iter_values(distinct.iter().map(i64::to_string))))
-        }
-        _ => ((0..array.len() as i32).collect(), cast(array, &DataType::Utf8)?),
-    };
-    Ok(Arc::new(DictionaryArray::try_new(Int32Array::new(keys.into(), array.logical_nulls()), values)?))
-}
-
-fn label_lists(array: &ArrayRef) -> Result<ArrayRef> {
-    let array = match array.data_type() {
-        DataType::LargeList(item) => &cast(array, &DataType::List(item.clone()))?,
-        _ => array,
-    };
-    let (_, offsets, items, nulls) = array.as_list::<i32>().clone().into_parts();
-    let items = labels(&items)?;
-    Ok(Arc::new(ListArray::try_new(
-        Field::new_list_field(items.data_type().clone(), true).into(),
-        offsets,
-        items,
-        nulls,
-    )?))
 }
