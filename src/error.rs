@@ -143,7 +143,7 @@ impl Serialize for Error {
 
 static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
 
-/// The panic hook. What a panic carries up the stack does not say where it began, so this keeps that for [`Error::bug`].
+/// The panic hook. A panic does not carry its place up the stack, so this keeps it for [`Error::bug`].
 pub fn note_panic(panic: &PanicHookInfo) {
     let (cause, place) = (panic.payload_as_str().unwrap_or("a panic"), panic.location().map(ToString::to_string));
     *LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner) = format!("{cause}, at {}", place.unwrap_or_default());

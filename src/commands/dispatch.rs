@@ -19,6 +19,9 @@ use crate::{config, demo};
 
 /// Runs one command to its result.
 pub async fn dispatch(command: Command, context: &Context) -> Result<Printed> {
+    if !matches!(command, Command::Validate(_) | Command::Calibrate(_)) {
+        context.config_path()?;
+    }
     match command {
         Command::Step(step) => step.run(&context.session()?, &mut None).await,
         Command::Run(options) => {

@@ -94,6 +94,7 @@ fn audit(section: &mut Section) -> AuditLimits {
         max_rise: limit("max_rise", usual.max_rise),
         max_dealer_change: limit("max_dealer_change", usual.max_dealer_change),
         max_share_fall: limit("max_share_fall", usual.max_share_fall),
+        max_filled_fall: limit("max_filled_fall", usual.max_filled_fall),
         max_codes_change: limit("max_codes_change", usual.max_codes_change),
         max_catalog_fall: limit("max_catalog_fall", usual.max_catalog_fall),
         max_orderable_fall: limit("max_orderable_fall", usual.max_orderable_fall),

@@ -30,6 +30,7 @@ impl Lake {
         self.settings.deployment == Deployment::Branch || !is_branches(table) && !branch_days(table).contains(&day)
     }
 
+    /// Exit 4 for a table that this deployment may not write.
     pub(super) fn check_owner(&self, table: &Table) -> Result<()> {
         let ours = self.settings.deployment;
         let whose = match (ours, table.property(OWNER)) {
@@ -40,7 +41,8 @@ impl Lake {
             (_, None) => "no branch created it, so it may be production's".into(),
         };
         Err(Error::refused(format!(
-            "{whose}, and this is {ours}; give a branch its own table with tables.{}.identifier, or correct `deployment`",
+            "{whose}, and this is {ours}; \
+             give a branch its own table with tables.{}.identifier, or correct `deployment`",
             table.asset
         )))
     }
@@ -64,6 +66,7 @@ impl Lake {
         Ok(properties)
     }
 
+    /// Says so if a commit by prod would take the table from a branch.
     pub(super) fn warn_of_takeover(&self, table: &Table) {
         if self.settings.deployment == Deployment::Prod && is_branches(table) {
             self.warnings.add(format!(

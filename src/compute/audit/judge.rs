@@ -109,6 +109,7 @@ impl Judge {
             Measure::Volume => change > FEW_ROWS && change > limit * earlier,
             Measure::Partnered { of } | Measure::Filled { of } => change * of as f64 > FEW_ROWS && change > limit,
             Measure::Mean { of } => change * of as f64 > FEW_ROWS && change > limit * earlier,
+            Measure::Catalog { each } => change > FEW_NAMES * f64::from(each) && change > limit * earlier,
             _ => change > FEW_NAMES && change > limit * earlier,
         };
         let counts_rows = !matches!(figure.measure, Measure::Filled { .. } | Measure::Mean { .. });
@@ -126,10 +127,12 @@ impl Judge {
             Measure::Volume if fell => Some(("max_fall", limits.max_fall)),
             Measure::Volume => Some(("max_rise", limits.max_rise)),
             Measure::Dealers => Some(("max_dealer_change", limits.max_dealer_change)),
-            Measure::Catalog if fell => Some(("max_catalog_fall", limits.max_catalog_fall)),
+            Measure::ActiveDealers if fell => Some(("max_dealer_change", limits.max_dealer_change)),
+            Measure::Catalog { .. } if fell => Some(("max_catalog_fall", limits.max_catalog_fall)),
             Measure::Orderable if fell => Some(("max_orderable_fall", limits.max_orderable_fall)),
-            Measure::Catalog | Measure::Orderable => None,
-            Measure::Partnered { .. } | Measure::Filled { .. } => Some(("max_share_fall", limits.max_share_fall)),
+            Measure::ActiveDealers | Measure::Catalog { .. } | Measure::Orderable => None,
+            Measure::Partnered { .. } => Some(("max_share_fall", limits.max_share_fall)),
+            Measure::Filled { .. } => Some(("max_filled_fall", limits.max_filled_fall)),
             Measure::Mean { .. } => Some(("max_codes_change", limits.max_codes_change)),
         }
     }
@@ -146,6 +149,8 @@ mod tests {
 
     use super::*;
     use crate::model::testing::seeded;
+
+    const MODELS: Measure = Measure::Catalog { each: 1 };
 
     fn day(number: u64) -> Day {
         Day::default() + Days::new(number)
@@ -179,7 +184,7 @@ mod tests {
             (Measure::Volume, 100, 50, 49, Cause::MissingRows),
             (Measure::Dealers, 1_000, 970, 969, Cause::MissingRows),
             (Measure::Dealers, 12, 10, 9, Cause::MissingRows),
-            (Measure::Catalog, 100, 95, 94, Cause::MissingRows),
+            (MODELS, 100, 95, 94, Cause::MissingRows),
             (Measure::Orderable, 100, 85, 84, Cause::MissingRows),
         ] {
             let moves = |to| judge(0, from, measure).moves(day(1), &profile(to, measure));
@@ -190,8 +195,8 @@ mod tests {
 
     #[test]
     fn a_catalog_may_triple() {
-        assert_eq!(judge(0, 100, Measure::Catalog).moves(day(1), &profile(300, Measure::Catalog)), []);
-        assert_eq!(judge(1, 300, Measure::Catalog).moves(day(0), &profile(100, Measure::Catalog)), []);
+        assert_eq!(judge(0, 100, MODELS).moves(day(1), &profile(300, MODELS)), []);
+        assert_eq!(judge(1, 300, MODELS).moves(day(0), &profile(100, MODELS)), []);
     }
 
     #[test]

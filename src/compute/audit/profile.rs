@@ -19,8 +19,12 @@ pub enum Measure {
     /// Vehicles, or rows of statistics.
     Volume,
     Dealers,
-    /// Models, or the values that they offer. A catalog may grow at will.
-    Catalog,
+    /// Dealers that use the app, which any number may join.
+    ActiveDealers,
+    /// Models, or the values that they offer, of which one model has up to `each`. A catalog may grow at will.
+    Catalog {
+        each: u32,
+    },
     /// Models that the predicate is true for. They leave the order books in batches.
     Orderable,
     /// The share of `of` rows that find their partner in another table.

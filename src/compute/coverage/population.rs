@@ -149,11 +149,12 @@ impl Population {
         for year in first..=last_credible_year(self.day) {
             let models = || self.models.iter().filter(|model| model.model_year == year);
             let orderable = models().filter(|model| model.orderable).count();
-            profile.count(format!("models.{year}"), models().count(), Measure::Catalog);
+            profile.count(format!("models.{year}"), models().count(), Measure::Catalog { each: 1 });
             profile.count(format!("orderable_models.{year}"), orderable, Measure::Orderable);
             if settings.candidate_coverage_factor.is_some() {
                 let values: u32 = models().filter_map(Model::width).sum();
-                profile.count(format!("choice_axis_values.{year}"), values, Measure::Catalog);
+                let each = models().filter_map(Model::width).max().unwrap_or(1);
+                profile.count(format!("choice_axis_values.{year}"), values, Measure::Catalog { each });
             }
         }
         profile
@@ -164,10 +165,12 @@ fn last_credible_year(day: Day) -> i64 {
     i64::from(day.year()) + YEARS_AHEAD
 }
 
+/// The columns of the models table that do not depend on the predicate.
 pub(super) fn models_select() -> Select {
     Select::frame(Asset::MODELS).ids(["model_id"]).key("model_year", ColumnKind::Integer)
 }
 
+/// The columns that [`axes`] reads.
 pub(super) fn axes_select() -> Select {
     Select::stream(Asset::ATTRIBUTES).ids(["model_id"]).attribute()
 }

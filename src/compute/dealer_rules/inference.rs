@@ -1,5 +1,6 @@
 //! Reads one day's inputs, and infers the rules of one base model at a time.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -16,10 +17,10 @@ use super::stock::Stock;
 use super::summary::Summary;
 use super::vocabulary::{Attribute, Vocabulary};
 use crate::compute::audit::Profile;
-use crate::error::Result;
-use crate::model::number::BaseModel;
+use crate::error::{Error, Result};
+use crate::model::number::{BaseModel, Code};
 use crate::model::settings::RulesSettings;
-use crate::model::{Asset, IdType, Inputs, OPTION_CODE, Select, Warnings, is_sentinel, words};
+use crate::model::{Asset, IdType, Inputs, OPTION_CODE, Select, Warnings, float_digits, is_sentinel, words};
 
 /// One day's inputs, read and ready to be classified.
 pub struct Inference {
@@ -35,6 +36,8 @@ pub struct Inference {
     overrides: Overrides,
     /// By the index of the code.
     sentinels: Vec<bool>,
+    /// Each code such as `501.0`, with `501` if that is a code too.
+    float_twins: BTreeMap<Code, Code>,
 }
 
 impl Inference {
@@ -76,7 +79,10 @@ impl Inference {
         let dealer_type = inventory.id_type("dealer_id")?;
         let stock = Stock::read(inventory, &lineup, &options, &vocabulary, warnings)?;
 
+        let codes = &vocabulary.codes;
+        let twin = |code| Some((code, codes.find(float_digits(&codes.name(code))?)?));
         let inference = Self {
+            float_twins: codes.numbers().filter_map(twin).collect(),
             sentinels: vocabulary.codes.all().iter().map(|code| is_sentinel(code)).collect(),
             settings: settings.clone(),
             vocabulary,
@@ -114,6 +120,7 @@ impl Inference {
         profile
     }
 
+    /// The same, for a caller that has the counts already.
     pub(super) fn rules_from(&self, base: BaseModel, counts: &Counts) -> Result<(Vec<Rule>, Summary)> {
         let (mut rules, mut summary) = (Vec::new(), Summary::default());
         let (demand, classifier) = self.option_path(counts);
@@ -127,10 +134,12 @@ impl Inference {
         Ok((rules, summary))
     }
 
+    /// A base model's vehicles and codes, by dealer.
     pub(super) fn counts(&self, base: BaseModel) -> Counts {
         Counts::of(self.lineup.models(base), &self.options, &self.stock, |_| true)
     }
 
+    /// The signal of the option codes, and their classifier.
     pub(super) fn option_path(&self, counts: &Counts) -> (Demand, Classifier<'_>) {
         let thresholds = self.settings.option_code_thresholds;
         let classifier = Classifier { thresholds, nobs_min: self.settings.nobs_min.into(), sentinels: &self.sentinels };
@@ -151,6 +160,7 @@ impl Inference {
         let is_eligible = |attribute: &Attribute| is_allowed(*attribute) && sold.binary_search(attribute).is_ok();
         let eligible = offered.iter().copied().filter(is_eligible).collect();
         let demand = Demand { eligible, pairs: stats.pairs(base, &self.vocabulary)? };
+        self.check_spelling(base, &demand, &offered, &sold)?;
         observed.add_statistics(&demand, is_allowed, &offered, &sold, |attribute| {
             self.vocabulary.describe_offer(base, attribute)
         });
@@ -160,12 +170,41 @@ impl Inference {
         Ok(Some((demand, classifier)))
     }
 
+    /// `501.0` in one table and `501` in another would not join, and the code would pass for one that nobody takes.
+    fn check_spelling(
+        &self,
+        base: BaseModel,
+        demand: &Demand,
+        offered: &[Attribute],
+        sold: &[Attribute],
+    ) -> Result<()> {
+        if self.float_twins.is_empty() {
+            return Ok(());
+        }
+        let observed = demand.pairs.iter().flat_map(|pair| &pair.observed).map(|(attribute, _)| attribute);
+        let all: BTreeSet<_> = observed.chain(offered).chain(sold).collect();
+        for &&attribute in &all {
+            if let Some(&code) = self.float_twins.get(&attribute.code)
+                && all.contains(&Attribute { code, ..attribute })
+            {
+                let (float, plain) =
+                    (self.vocabulary.describe_offer(base, attribute), self.vocabulary.codes.name(code));
+                return Err(Error::invalid(format!(
+                    "base_model_id {float} is also spelt {plain} in the attribute tables; one went through a \
+                     floating-point column, so keep attribute_code as text upstream, or mend it with SQL under `tables`"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// Everything in a base model's catalog, in order.
     pub(super) fn offered(&self, base: BaseModel) -> Vec<Attribute> {
         let models = self.lineup.models(base);
         self.options.codes_of(models).into_iter().map(Attribute::option).chain(self.offers.of(models)).collect()
     }
 
+    /// The cells of a base model that overrides decide.
     pub(super) fn pins(&self, base: BaseModel) -> Result<Pins> {
         if self.overrides.is_empty() {
             return Ok(Pins::default());

@@ -26,6 +26,7 @@ pub struct Observed {
 }
 
 impl Observed {
+    /// Adds one base model's.
     pub(super) fn add_vehicles(&mut self, counts: &Counts) {
         for pair in &counts.pairs {
             self.vehicles += u64::from(pair.vehicles);
@@ -92,6 +93,7 @@ pub(super) fn of_inventory(stock: &Stock, observed: &Observed, known_dealers: Op
     profile
 }
 
+/// Adds the figures of the attribute path.
 pub(super) fn add_statistics(profile: &mut Profile, stats: &Stats, observed: &Observed) {
     let (seen, assets) = (&stats.seen, &stats.assets);
     let key = "base_model_id, attribute_type and attribute_code";

@@ -119,6 +119,7 @@ impl Serialize for CodeSpread {
 }
 
 impl Summary {
+    /// Counts one base model's.
     pub(super) fn add_rules(&mut self, rules: &[Rule], options: &Counts) {
         options.carried_codes().for_each(|(code, only_dealer)| self.codes.add(code, only_dealer, 0));
         self.rules += rules.len() as u64;

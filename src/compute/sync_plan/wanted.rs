@@ -200,8 +200,7 @@ impl Rules<'_> {
         profile.basis = settings.active_dealers_column.clone().unwrap_or_default();
         let in_scope = self.dealers_in_scope(identities);
         profile.count("option_rules", self.stored.verdicts().total(), Measure::Context);
-        // Dealers may join the app in any number.
-        profile.count("dealers_in_scope", in_scope.len(), Measure::Catalog);
+        profile.count("dealers_in_scope", in_scope.len(), Measure::ActiveDealers);
         if self.active.is_some() {
             let mut join = Join::default();
             in_scope.iter().for_each(|id| join.add(1, identities.dealers.oem_ids(id).next().is_some(), || id));

@@ -10,6 +10,7 @@ use super::tree::{Accepts, Arithmetic, Comparison, Node, Operator};
 
 /// The message for anything that looks beyond one row.
 pub const ONE_ROW: &str = "aggregates, windows and wildcards are not allowed; use named columns of one row";
+const AGGREGATES: [&str; 10] = ["MIN", "MAX", "SUM", "AVG", "COUNT", "MEDIAN", "QUANTILE", "CORR", "COVAR", "STDDEV"];
 const MAX_COUNT: i64 = 1024;
 const DATE_PARTS: [&str; 10] = ["year", "quarter", "month", "week", "day", "dow", "isodow", "doy", "hour", "minute"];
 
@@ -112,7 +113,7 @@ fn polars_function(name: &str, operands: Vec<Node>) -> Result<Node, String> {
         |(parameters, required): &(&[Parameter], usize)| (*required..=parameters.len()).contains(&operands.len());
     let Some((parameters, _)) = signature(name).filter(fits) else {
         return Err(match name {
-            "MIN" | "MAX" | "SUM" | "AVG" | "COUNT" => ONE_ROW.into(),
+            _ if AGGREGATES.iter().any(|aggregate| name.starts_with(aggregate)) => ONE_ROW.into(),
             _ => format!("{name} is not supported with these arguments; docs/sql.md lists the functions that are"),
         });
     };

@@ -28,9 +28,13 @@ pub fn warnings(audit: &Audit) -> Vec<String> {
     audit.profile.weak_joins.iter().map(weak_join).chain(allowed).chain(frozen).collect()
 }
 
-/// `vehicles 72,104, dealers 1,201`.
+/// `vehicles 72,104, dealers 1,201`, without the zeros.
 pub fn profile(profile: &Profile) -> String {
-    profile.figures().map(|(name, value)| format!("{name} {}", figure(value))).join(", ")
+    profile
+        .figures()
+        .filter(|&(_, value)| value > 0.0)
+        .map(|(name, value)| format!("{name} {}", figure(value)))
+        .join(", ")
 }
 
 /// A count with its thousands apart, or a share as it is.
@@ -44,8 +48,8 @@ fn moves(audit: &Audit) -> String {
 }
 
 fn moved(Move { figure: name, from, to, limit, setting, .. }: &Move) -> String {
-    let (verb, limit) = (if to < from { "fell" } else { "rose" }, words::percent(*limit, 1.0));
-    format!("{name} {verb} from {} to {} (audit.{setting} allows {limit})", figure(*from), figure(*to))
+    let (verb, limit) = (if to < from { "fell" } else { "rose" }, (limit * 1e3).round() / 10.0);
+    format!("{name} {verb} from {} to {} (audit.{setting} allows {limit}%)", figure(*from), figure(*to))
 }
 
 fn weak_join(WeakJoin { from, key, to, join }: &WeakJoin) -> String {

@@ -30,7 +30,8 @@ pub fn refusal(guard: &Guard, settings: &SyncSettings) -> String {
             )
         }
         Guard::ForeignOwner { dealers, owners } => format!(
-            "wanted documents of dealers {} have another sync_owner, {}; give each market its own collection or dealers",
+            "wanted documents of dealers {} have another sync_owner, {}; \
+             give each market its own collection or dealers",
             some_of(dealers),
             some_of(owners)
         ),

@@ -45,6 +45,7 @@ pub struct Refusal {
 }
 
 impl SyncReport {
+    /// `guards` are those that refuse the plan.
     pub(super) fn new(plan: &Plan, guards: &[Guard], audit: Audit, applied: bool) -> Self {
         let by_guard = |guard: &Guard| {
             let message = prose::sync::refusal(guard, &plan.wanted.settings);
@@ -61,11 +62,13 @@ impl SyncReport {
 }
 
 impl Report {
+    /// Adds the syncs up.
     pub(super) fn new(dry_run: bool, from_stored_rules: bool, batch_id: &str, syncs: Vec<SyncReport>) -> Self {
         let total = syncs.iter().map(|sync| sync.overview.tally).sum();
         Self { dry_run, sync_batch_id: batch_id.to_owned(), total, syncs, from_stored_rules }
     }
 
+    /// Every refusal, as one error.
     pub(super) fn failure(&self) -> Option<Error> {
         let refusals = self.syncs.iter().flat_map(|sync| {
             let place = format!("refused to sync {}", sync.overview.collection);
