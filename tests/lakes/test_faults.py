@@ -103,9 +103,13 @@ def test_lasting_faults_are_exit_75_and_change_nothing(catalogs, market, plain, 
     assert "hunter2" not in finish(postgres_down).expect(75).stderr
 
 
-def test_a_commit_that_is_forbidden_is_not_retried(lake):
+@pytest.mark.parametrize(("exists", "code"), [(True, 2), (False, 1)], ids=["nothing written", "table created"])
+def test_a_commit_that_is_forbidden_is_not_retried(lake, exists, code):
+    if exists:
+        lake.run("dealer-rules").expect(0)
     failures = fail_always(lake.service, lake.is_commit, FORBIDDEN)
-    lake.run("dealer-rules").expect(2, "403")
+    lake.run("dealer-rules").expect(code, "403")
+    assert len(lake.table(RULES).snapshots()) == int(exists)
     assert len(failures) == 1
 
 

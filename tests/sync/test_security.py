@@ -8,7 +8,8 @@ import trustme
 from pymongo import MongoClient
 from support.mongo import Mongo, mongod_process
 from support.process import free_port
-from sync.stage import LAST_NIGHT, Stage
+from sync.model import MUST, key
+from sync.stage import D2, LAST_NIGHT, Stage
 
 # The marker survives percent-encoding, so one search finds either spelling.
 MARKER = "hunter2"
@@ -65,6 +66,17 @@ def test_the_read_role_is_enough_for_a_dry_run_but_not_for_a_sync(stage):
     uri = login(stage.mongo.uri, "reader")
     assert stage.run_without_writing(0, "--dry-run", uri=uri).json["retired"] == 2
     stage.run_without_writing(2, uri=uri).expect(2, "not authorized")
+
+
+def test_a_role_that_cannot_remove_exits_1_once_it_has_written(stage):
+    admin = stage.mongo.client.admin
+    rights = {"resource": {"db": "ppm", "collection": ""}, "actions": ["insert", "update", "createIndex"]}
+    admin.command("createRole", "keeper", privileges=[rights], roles=[{"role": "read", "db": "ppm"}])
+    admin.command("createUser", "keeper", pwd=PASSWORD, roles=["keeper"])
+    result = stage.run(uri=login(stage.mongo.uri, "keeper")).expect(1, "not authorized")
+    assert "nothing was written" not in (result.stdout + result.stderr).lower()
+    assert stage.verdicts()[key(D2, "CCC")] == MUST and key(D2, "OLD") in stage.documents()
+    assert stage.sync(uri=login(stage.mongo.uri, "writer")).json["retired"] == 2
 
 
 def test_a_wrong_or_missing_password_is_exit_2(stage):
