@@ -73,7 +73,7 @@ class Collector:
 
 
 @contextmanager
-def collecting() -> Iterator[Collector]:
+def collecting(grpc_tls: grpc.ServerCredentials | None = None) -> Iterator[Collector]:
     collector = Collector()
 
     class Http(BaseHTTPRequestHandler):
@@ -101,7 +101,10 @@ def collecting() -> Iterator[Collector]:
         return grpc.method_handlers_generic_handler(f"opentelemetry.proto.collector.{SERVICES[signal]}", methods)
 
     rpc = grpc.server(ThreadPoolExecutor(2), handlers=[service(signal) for signal in SERVICES])
-    collector.grpc = f"http://127.0.0.1:{rpc.add_insecure_port('127.0.0.1:0')}"
+    if grpc_tls:
+        collector.grpc = f"https://127.0.0.1:{rpc.add_secure_port('127.0.0.1:0', grpc_tls)}"
+    else:
+        collector.grpc = f"http://127.0.0.1:{rpc.add_insecure_port('127.0.0.1:0')}"
     rpc.start()
     with ThreadingHTTPServer(("127.0.0.1", 0), Http) as server:
         collector.http = f"http://127.0.0.1:{server.server_port}"
