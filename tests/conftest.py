@@ -5,6 +5,8 @@ import pytest
 from support.market import Market
 from support.process import clean_env
 
+pytest.register_assert_rewrite("audit.site", "sync.model", "sync.stage")
+
 
 def pytest_configure():
     # The tests' own clients must not find the developer's credentials either.

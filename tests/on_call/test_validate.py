@@ -23,6 +23,7 @@ def test_what_a_first_run_would_create_is_a_note(market, live):
 
 
 def test_a_market_that_has_run_has_nothing_to_warn_of(market, live):
+    market.coverage["mutually_inclusive_attribute_types"] = ["PACKAGE"]
     _, env = live
     market.run("run", env=env).expect()
     result = market.run("validate", env=env).expect()

@@ -11,6 +11,7 @@ def checks(market, *args, code=0):
 
 
 def test_a_green_run_has_every_metadata_key(market):
+    market.coverage["mutually_inclusive_attribute_types"] = ["PACKAGE"]
     result = market.run("coverage-check").expect().json
     assert (result["market"], result["partition"], result["warnings"]) == ("stellantis/us", "2026-03-10", [])
     assert [check["passed"] for check in result["checks"]] == [True, True]

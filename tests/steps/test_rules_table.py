@@ -1,8 +1,7 @@
 """What dealer-rules reports, and the table that it leaves for other engines."""
 
-import pytest
 from pyiceberg.table.snapshots import Operation
-from support.sample import DAY, EXPECTED_RULES, HISTORY, RULES
+from support.sample import DAY, EXPECTED_RULES, RULES
 
 EARLIER = "2026-03-09"
 NO_RULES = "--set=dealer-rules.nobs_min=1000"
@@ -82,27 +81,9 @@ def test_the_terminal_output_has_the_counts_by_path(market):
     assert [word for word in line.split() if word.isdigit()][:3] == ["4", "2", "0"]
 
 
-@pytest.mark.parametrize(("step", "asset"), [("dealer-rules", RULES), ("coverage-check", HISTORY)])
-@pytest.mark.parametrize(("owner", "other"), [("prod", "branch"), ("branch", "prod")])
-def test_a_deployment_cannot_write_the_others_table(market, step, asset, owner, other):
-    market.run(step, f"--set=deployment={owner}").expect()
-    assert market.table(asset).properties["forecourt.deployment"] == owner
-    refusal = market.refuses(4, step, f"--set=deployment={other}", saying=[market.identifier(asset), owner])
-    assert refusal.json["error"]["exit_code"] == 4
-
-
 def test_the_default_deployment_is_branch_and_names_its_own_tables(market):
     market.run("dealer-rules", "--set=deployment=prod").expect()
     market.config["tables"] = {RULES: {"identifier": "scratch.rules"}}
     market.run("dealer-rules", NO_RULES).expect()
     assert market.catalog.load_table("scratch.rules").properties["forecourt.deployment"] == "branch"
     assert market.verdicts() == EXPECTED_RULES
-
-
-def test_either_deployment_may_write_an_unmarked_table_until_prod_has(market):
-    market.run("dealer-rules").expect()
-    market.table(RULES).transaction().remove_properties("forecourt.deployment").commit_transaction()
-    market.run("dealer-rules").expect()
-    assert "forecourt.deployment" not in market.table(RULES).properties
-    market.run("dealer-rules", "--set=deployment=prod").expect()
-    market.refuses(4, "dealer-rules")

@@ -4,10 +4,7 @@ from contextlib import ExitStack
 import pytest
 from support.mongo import mongod
 from support.sample import DEALERS, EXPECTED_RULES, INVENTORY, MODELS, SAMPLE
-
-pytest.register_assert_rewrite("sync.model", "sync.stage")
-
-from sync.stage import NEXT_DAY, NEXT_RULES, Stage, write_rules  # noqa: E402
+from sync.stage import NEXT_DAY, NEXT_RULES, Stage, write_rules
 
 
 @pytest.fixture(scope="session")

@@ -30,7 +30,8 @@ def document(of: Key, rule: Any = MUST, *, without: Collection[str] = (), **more
 
 
 def locked(found: Document) -> bool:
-    return found.get("isDealerSet") is True
+    flag = found.get("isDealerSet")
+    return flag is not None and flag is not False
 
 
 def scope(dealers: Collection[Any], *, or_stamped: bool = False) -> Callable[[Document], bool]:

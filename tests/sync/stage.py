@@ -170,10 +170,18 @@ class Stage:
         return result
 
     def assert_synced(
-        self, before: Documents, result: Result, wanted: Wanted = WANTED, in_scope: Callable = IN_SCOPE
+        self,
+        before: Documents,
+        result: Result,
+        wanted: Wanted = WANTED,
+        in_scope: Callable = IN_SCOPE,
+        after_unfinished: bool = False,
     ) -> dict[str, int]:
-        """Asserts that the collection is exactly as the model says, and returns the model's counts."""
-        restamp = self.settings.get("restamp_unchanged", True)
+        """Asserts that the collection is exactly as the model says, and returns the model's counts.
+
+        A run that follows an unfinished one restamps, whatever the setting.
+        """
+        restamp = after_unfinished or self.settings.get("restamp_unchanged", True)
         expected, tally = after_sync(before, wanted, in_scope, result.expect(0).json["sync_batch_id"], restamp)
         after = self.documents()
         for at in after.keys() - before.keys():
@@ -182,9 +190,16 @@ class Stage:
         assert sum(counts(result).values()) - result.json["retired"] == len(wanted)
         return tally
 
-    def sync(self, *args: Any, wanted: Wanted = WANTED, in_scope: Callable = IN_SCOPE, **options: Any) -> Result:
+    def sync(
+        self,
+        *args: Any,
+        wanted: Wanted = WANTED,
+        in_scope: Callable = IN_SCOPE,
+        after_unfinished: bool = False,
+        **options: Any,
+    ) -> Result:
         """Runs, and holds both the collection and the counts to the model."""
         before = self.documents()
         result = self.run(*args, **options)
-        assert self.assert_synced(before, result, wanted, in_scope) == counts(result)
+        assert self.assert_synced(before, result, wanted, in_scope, after_unfinished) == counts(result)
         return result

@@ -96,13 +96,6 @@ def test_a_locked_document_is_skipped_and_never_overwritten_or_retired(stage):
     assert_includes(stage.documents(), before)
 
 
-def test_only_a_boolean_true_is_a_lock(stage):
-    values = {"CCC": None, "OLD": "true", "ONE": 1}
-    stage.seed(document(key(D1, code), MUST, isDealerSet=value) for code, value in values.items())
-    stage.sync()
-    assert stage.verdicts() == WANTED
-
-
 def test_a_document_that_is_no_longer_wanted_is_retired_with_or_without_a_batch_id(stage):
     stage.seed(
         [
@@ -271,5 +264,5 @@ def test_a_night_larger_than_one_batch_is_written_whole(stage):
     codes = {f"C{n:05}": MUST if n % 3 else MUST_NOT for n in range(9000)}
     write_rules(stage.market, {("d1", "b1", "OPTION_CODE", code): rule for code, rule in codes.items()})
     stage.seed(document(key(D1, f"C{n:05}")) for n in range(6000, 11500))
-    result = stage.sync(wanted={key(D1, code): rule for code, rule in codes.items()})
+    result = stage.sync("--allow-mass-flip", wanted={key(D1, code): rule for code, rule in codes.items()})
     assert list(counts(result).values()) == [6000, 1000, 2000, 0, 2500]

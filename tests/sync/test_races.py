@@ -146,7 +146,7 @@ def test_a_run_stalled_at_any_write_removes_nothing_that_a_newer_run_wants(stage
 
     def overtake():
         stage.expire_lease()
-        later.sync(day=NEXT_DAY, wanted=NEXT_WANTED)
+        later.sync(day=NEXT_DAY, wanted=NEXT_WANTED, after_unfinished=True)
         left.clear()
         left.update(stage.documents())
 
@@ -155,10 +155,26 @@ def test_a_run_stalled_at_any_write_removes_nothing_that_a_newer_run_wants(stage
         stage.run_through(At(overtake, *WRITES, nth=nth)).expect(75, "lease")
         after = stage.documents()
         assert_nothing_lost(left, after, NEXT_WANTED, IN_SCOPE)
-        stamped = {at: found for at, found in left.items() if found["sync_batch_id"] != "earlier" and at in NEXT_WANTED}
-        assert_includes(after, stamped)
+        assert_includes(after, {at: left[at] for at in NEXT_WANTED})
         assert stage.database.forecourt_sync.find_one({"_id": LEASE})["partition"] == str(NEXT_DAY)
     later.sync(day=NEXT_DAY, wanted=NEXT_WANTED)
+
+
+def test_a_stalled_update_cannot_flip_a_rule_that_the_newer_run_found_right(stage, later):
+    # The stalled run wants CCC flipped, and the newer one wants it as it is.
+    stage.settings["restamp_unchanged"] = later.settings["restamp_unchanged"] = False
+    stage.seed(document(at, rule) for at, rule in (WANTED | {key(D1, "CCC"): MUST}).items())
+
+    def overtake():
+        stage.expire_lease()
+        later.run(day=NEXT_DAY).expect(0)
+
+    stage.run_through(At(overtake, "update")).expect(75, "lease")
+    assert stage.verdicts() == NEXT_WANTED
+    # The newer run finished, so the next has no need to restamp.
+    before = stage.documents()
+    later.run(day=NEXT_DAY).expect(0)
+    assert stage.documents() == before
 
 
 def test_a_stalled_write_that_lands_between_a_newer_runs_plan_and_its_writes_is_put_right(stage, later):

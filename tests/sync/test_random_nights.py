@@ -69,5 +69,6 @@ def test_random_nights_match_the_model(stage, version, active_only):
         stage.settings["restamp_unchanged"] = chance.random() < 0.5
         wanted = {key_of(c): rule for c, rule in tonight.items() if c[0] in present and c[2] == "OPTION_CODE"}
         in_scope = scope({CODES[dealer] for dealer in present}, or_stamped=not active_only)
-        totals.update(counts(stage.sync(day=day, wanted=wanted, in_scope=in_scope)))
+        # Half of the dealers may go in one night.
+        totals.update(counts(stage.sync("--allow-unusual-inputs", day=day, wanted=wanted, in_scope=in_scope)))
     assert all(totals[count] > 0 for count in COUNTS), totals
