@@ -11,7 +11,7 @@ use k8s_openapi::api::core::v1::{Event, Pod};
 use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams, LogParams};
 
-use super::job::{CONTAINER, Cluster, classify};
+use super::job::{CONTAINER, Cluster, ask};
 use super::pod::{self, Ending};
 use crate::error::{Error, Result};
 
@@ -50,7 +50,7 @@ impl Cluster {
             }
             if followed.is_empty() && began.elapsed() > start_timeout {
                 // Left alone, it could start hours later, with nobody watching.
-                self.api::<Job>().delete(name, &DeleteParams::background()).await.map_err(|error| classify(&error))?;
+                ask(self.api::<Job>().delete(name, &DeleteParams::background())).await?;
                 let (seconds, why) = (start_timeout.as_secs(), obstacle.unwrap_or("Kubernetes gave no reason".into()));
                 return Err(Error::fault(format!(
                     "the Job {name} did not start within {seconds} s, and was deleted: {why}"
@@ -62,12 +62,12 @@ impl Cluster {
 
     /// The Job, and then its pods, oldest first: a Job that has ended is never seen with pods that have not.
     async fn look(&self, name: &str) -> Result<(Job, Vec<Pod>)> {
-        let job = self.api::<Job>().get_opt(name).await.map_err(|error| classify(&error))?;
+        let job = ask(self.api::<Job>().get_opt(name)).await?;
         let job = job.filter(|job| job.metadata.deletion_timestamp.is_none()).ok_or_else(|| {
             Error::fault(format!("the Job {name} was deleted before it ended, so its step may be half done"))
         })?;
         let own = ListParams::default().labels(&format!("job-name={name}"));
-        let pods = self.api::<Pod>().list(&own).await.map_err(|error| classify(&error))?;
+        let pods = ask(self.api::<Pod>().list(&own)).await?;
         let finished = |pod: &Pod| pod::state(pod).and_then(|state| state.terminated.as_ref()?.finished_at.clone());
         let age = |pod: &Pod| (pod.creation_timestamp(), finished(pod).is_none(), finished(pod));
         Ok((job, pods.into_iter().sorted_by_key(age).collect()))
@@ -75,7 +75,7 @@ impl Cluster {
 
     async fn stream_log(&self, pod: &str, log: &impl Fn(&str)) -> Result<()> {
         let parameters = LogParams { container: Some(CONTAINER.into()), follow: true, ..LogParams::default() };
-        let lines = self.api::<Pod>().log_stream(pod, &parameters).await.map_err(|error| classify(&error))?.lines();
+        let lines = ask(self.api::<Pod>().log_stream(pod, &parameters)).await?.lines();
         lines.map_ok(|line| log(&line)).try_collect().await.map_err(Error::transient)
     }
 
@@ -93,7 +93,7 @@ impl Cluster {
 
     async fn last_warning(&self, about: &str) -> Option<String> {
         let warnings = ListParams::default().fields(&format!("involvedObject.name={about},type=Warning"));
-        let event = self.api::<Event>().list(&warnings).await.ok()?.items.pop()?;
+        let event = ask(self.api::<Event>().list(&warnings)).await.ok()?.items.pop()?;
         Some(format!("({}): {}", event.reason?, event.message?))
     }
 }

@@ -11,6 +11,7 @@ use kube::{Api, Client, Config, ResourceExt};
 
 use super::at_most;
 use crate::error::{Error, Result, with_causes};
+use crate::model::deadline;
 use crate::model::settings::Step;
 use crate::model::words;
 
@@ -80,12 +81,12 @@ impl Cluster {
 
     /// Returns the Job's name.
     pub async fn create(&self, job: &Job) -> Result<String> {
-        Ok(self.api::<Job>().create(&PostParams::default(), job).await.map_err(|error| classify(&error))?.name_any())
+        Ok(ask(self.api::<Job>().create(&PostParams::default(), job)).await?.name_any())
     }
 
     async fn cron_job(&self, JobRequest { release, step, sync_name, .. }: &JobRequest<'_>) -> Result<CronJob> {
         let ours = ListParams::default().labels("app.kubernetes.io/name=forecourt");
-        let all = self.api::<CronJob>().list(&ours).await.map_err(|error| classify(&error))?.items;
+        let all = ask(self.api::<CronJob>().list(&ours)).await?.items;
         let label = |cron_job: &CronJob, key: &str| cron_job.labels().get(key).cloned().unwrap_or_default();
         let releases = all.iter().map(|cron_job| label(cron_job, INSTANCE)).sorted().dedup().collect_vec();
         let release = match (release, &releases[..]) {
@@ -127,7 +128,12 @@ fn containers(spec: Option<&JobSpec>) -> impl Iterator<Item = &Container> {
     spec.into_iter().flat_map(|spec| &spec.template.spec).flat_map(|pod| &pod.containers)
 }
 
-/// Tells failures worth retrying from those that the user must fix.
+/// One request to the API server, which cannot hang.
+pub(super) async fn ask<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T> {
+    deadline::within("Kubernetes", request).await?.map_err(|error| classify(&error))
+}
+
+/// What an answer of the API server means for the exit code.
 pub(super) fn classify(error: &kube::Error) -> Error {
     match error {
         kube::Error::Api(status) if status.code < 500 && status.code != 429 => {

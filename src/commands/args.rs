@@ -10,7 +10,7 @@ use crate::demo;
 use crate::model::{Day, parse_day};
 use crate::on_call::{backtest, calibrate, explain, report, validate};
 use crate::output::telemetry::LogFormat;
-use crate::steps::{AnyStep, NightOptions};
+use crate::steps::{AnyStep, NightOptions, maintain};
 
 const AFTER_HELP: &str = "\
 Exit codes: 0 done, 1 fault, 2 bad usage, configuration or data, 3 a blocking check failed,
@@ -55,6 +55,8 @@ pub enum Command {
     Step(AnyStep),
     /// Run a market's steps in order, halting as the DAG would
     Run(NightOptions),
+    /// Expire old snapshots, remove the files that nothing needs, and drop old or mistaken days
+    Maintain(maintain::Options),
     /// Create a small market in a folder, and run the steps on it; needs no server
     Demo(demo::Options),
     /// Check the configuration, the tables and MongoDB, and list every problem; --config may be repeated

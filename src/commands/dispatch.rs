@@ -14,7 +14,7 @@ use crate::model::Outcome;
 use crate::on_call::{backtest, calibrate, explain, onboard, report, validate};
 use crate::output::terminal::Page;
 use crate::output::{Printed, Report};
-use crate::steps::{Session, night};
+use crate::steps::{Session, maintain, night};
 use crate::{config, demo};
 
 /// Runs one command to its result.
@@ -27,6 +27,10 @@ pub async fn dispatch(command: Command, context: &Context) -> Result<Printed> {
         Command::Run(options) => {
             let session = context.session()?;
             Printed::of(night::run(&session, &night::configured(&session.settings, options)?).await?)
+        }
+        Command::Maintain(options) => {
+            let session = context.session()?;
+            session.print("maintain", maintain::run(&session, &options).await?)
         }
         Command::Demo(options) => Printed::of(demo::run(&options, |path, set| context.session_of(path, set)).await?),
         Command::Validate(options) => {

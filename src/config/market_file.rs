@@ -29,7 +29,7 @@ pub fn read(path: &Path) -> Result<MarketFile> {
 /// The market as one mapping that names no other file, for a chart to mount. It may hold no secret.
 pub fn standalone(path: &Path) -> Result<Map<String, Value>> {
     let values = combine(path, &mut 0)?;
-    match values.get("catalog").and_then(catalog::first_written_secret) {
+    match catalog::first_written_secret(&values) {
         None => Ok(values),
         Some(key) => Err(Error::invalid(format!(
             "{}: catalog.{key} holds a secret, which would end up in a ConfigMap; write \"{{{{ env.NAME }}}}\" instead",

@@ -18,7 +18,7 @@ use section::{Reader, Section};
 use template::Templates;
 
 use crate::error::{Error, Result};
-use crate::model::settings::{AuditLimits, Deployment, MongoSettings, Settings};
+use crate::model::settings::{AuditLimits, Deployment, MaintainSettings, MongoSettings, Settings};
 use crate::secrets::Secret;
 
 /// The settings of the market whose file is at `path`, or one error that lists every problem.
@@ -49,6 +49,7 @@ fn market(root: &mut Section, path: &Path, overlay: &Overlay) -> Option<Settings
     let history = root.optional("history", value::boolean).unwrap_or(true);
     let catalog = catalog::read(root);
     let audit = root.section("audit", |section| Some(audit(section)));
+    let maintain = root.section("maintain", |section| Some(maintain(section)));
     let mongo = root.section("mongo", |section| Some(mongo(section, deployment)));
     let components = components::read(root, path, &name, overlay);
     let tables = root.section("tables", |section| Some(tables::read(section, &name, components.rules.as_ref())));
@@ -61,10 +62,19 @@ fn market(root: &mut Section, path: &Path, overlay: &Overlay) -> Option<Settings
         catalog: catalog?,
         history,
         audit: audit?,
+        maintain: maintain?,
         mongo: mongo?,
         tables: tables?,
         components,
     })
+}
+
+fn maintain(section: &mut Section) -> MaintainSettings {
+    MaintainSettings {
+        snapshot_days: section.optional("snapshot_days", value::integer(0..=36_600)).unwrap_or(7),
+        orphan_hours: section.optional("orphan_hours", value::integer(1..=87_840)).unwrap_or(72),
+        keep_days: section.optional("keep_days", value::integer(1..=36_600)),
+    }
 }
 
 fn mongo(section: &mut Section, deployment: Deployment) -> MongoSettings {

@@ -2,14 +2,17 @@
 
 use std::io::Cursor;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::concat_batches;
-use arrow::datatypes::Schema;
+use arrow::datatypes::{Field, Schema};
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use polars::prelude::*;
 
+use super::{Expression, Today};
 use crate::error::Result;
+
+const DISPENSABLE: &str = "dispensable";
 
 /// Batches as one frame.
 pub fn from_arrow(schema: &Schema, batches: &[RecordBatch]) -> Result<DataFrame> {
@@ -42,4 +45,20 @@ pub fn keys(frame: &DataFrame, column: &str) -> Result<Vec<String>> {
 pub fn integers(frame: &DataFrame, column: &str) -> Result<Vec<i64>> {
     let column = frame.column(column)?.cast(&DataType::Int64)?;
     Ok(column.i64()?.iter().map(Option::unwrap_or_default).collect())
+}
+
+/// Marks a column of ours that a table from another writer may do without.
+pub fn dispensable(field: Field) -> Field {
+    field.with_metadata([(DISPENSABLE.to_owned(), String::new())].into())
+}
+
+/// Whether [`dispensable`] marked it.
+pub fn is_dispensable(field: &Field) -> bool {
+    field.metadata().contains_key(DISPENSABLE)
+}
+
+/// One value for each row of `inputs`.
+pub fn evaluate(expression: &Expression, inputs: &RecordBatch, today: Today) -> Result<ArrayRef> {
+    let values = expression.evaluate(&from_arrow(inputs.schema_ref(), std::slice::from_ref(inputs))?, today)?;
+    Ok(to_arrow(values.into_frame())?.column(0).clone())
 }

@@ -2,6 +2,7 @@
 
 mod asset;
 pub mod checks;
+pub mod deadline;
 pub mod field;
 pub mod frame;
 mod groups;

@@ -6,6 +6,7 @@
 mod audit;
 pub mod coverage_check;
 pub mod dealer_rules;
+pub mod maintain;
 pub mod mongo_sync;
 pub mod night;
 mod session;

@@ -15,10 +15,12 @@ use aws_credential_types::Credentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
 use object_store::CredentialProvider;
-use object_store::aws::AwsCredential;
+use object_store::aws::{AwsAuthorizer, AwsCredential};
+use object_store::client::HttpRequest;
 use tokio::sync::Mutex;
 
-use crate::error::{Error, Result, with_causes};
+use crate::error::{Context, Error, Result, with_causes};
+use crate::model::deadline;
 use crate::model::settings::Properties;
 use crate::secrets;
 
@@ -35,16 +37,18 @@ pub struct Aws {
 }
 
 impl Aws {
-    /// `service` is the prefix of its properties: `s3` or `glue`.
+    /// `service` is the prefix of its properties: `s3`, `glue` or `rest`.
     pub async fn new(properties: &Properties, service: &str) -> Self {
         let get = |key: &str| properties.get(&format!("{service}.{key}")).or(properties.get(&format!("client.{key}")));
         let (mut regions, mut chain) = (ProfileFileRegionProvider::builder(), DefaultCredentialsChain::builder());
         if let Some(profile) = get("profile-name") {
             (regions, chain) = (regions.profile_name(profile), chain.profile_name(profile));
         }
-        let region = RegionProviderChain::first_try(get("region").map(|name| Region::new(name.to_owned())))
-            .or_else(EnvironmentVariableRegionProvider::new())
-            .or_else(regions.build());
+        let region = RegionProviderChain::first_try(
+            get("signing-region").or(get("region")).map(|name| Region::new(name.to_owned())),
+        )
+        .or_else(EnvironmentVariableRegionProvider::new())
+        .or_else(regions.build());
         let region = region.region().await.unwrap_or(Region::from_static("us-east-1"));
 
         let mut provider = match get("access-key-id").zip(get("secret-access-key")) {
@@ -65,6 +69,20 @@ impl Aws {
         Self { region: region.to_string(), endpoint, provider, current: Mutex::default() }
     }
 
+    /// Adds a signature for `service` to a request whose body is in memory.
+    pub async fn sign(&self, request: &mut reqwest::Request, service: &str) -> Result<()> {
+        let body = request.body().and_then(reqwest::Body::as_bytes).unwrap_or_default();
+        let mut signed = HttpRequest::new(body.to_vec().into());
+        *signed.method_mut() = request.method().clone();
+        *signed.uri_mut() = request.url().as_str().parse().or_invalid("the catalog's address")?;
+        *signed.headers_mut() = request.headers().clone();
+        AwsAuthorizer::new(&self.credential().await?, service, &self.region)
+            .try_authorize(&mut signed, None)
+            .or_invalid(format!("cannot sign for {service}"))?;
+        *request.headers_mut() = signed.headers().clone();
+        Ok(())
+    }
+
     /// Cached, and renewed shortly before it expires.
     pub async fn credential(&self) -> Result<AwsCredential> {
         let mut current = self.current.lock().await;
@@ -73,18 +91,23 @@ impl Aws {
         };
         let credentials = match current.take().filter(fresh) {
             Some(credentials) => credentials,
-            None => self.provider.provide_credentials().await.inspect(remember).map_err(|error| match error {
-                CredentialsError::CredentialsNotLoaded(_) | CredentialsError::InvalidConfiguration(_) => Error::invalid(
-                    "found no AWS credentials; give the pod a role, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
-                ),
-                error => Error::transient(format!("cannot get AWS credentials: {}", with_causes(&error))),
-            })?,
+            None => self.fetch().await?,
         };
         let credentials = current.insert(credentials);
         Ok(AwsCredential {
             key_id: credentials.access_key_id().into(),
             secret_key: credentials.secret_access_key().into(),
             token: credentials.session_token().map(Into::into),
+        })
+    }
+
+    async fn fetch(&self) -> Result<Credentials> {
+        let provided = deadline::within("AWS's credentials service", self.provider.provide_credentials()).await?;
+        provided.inspect(remember).map_err(|error| match error {
+            CredentialsError::CredentialsNotLoaded(_) | CredentialsError::InvalidConfiguration(_) => Error::invalid(
+                "found no AWS credentials; give the pod a role, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+            ),
+            error => Error::transient(format!("cannot get AWS credentials: {}", with_causes(&error))),
         })
     }
 }

@@ -1,13 +1,15 @@
 //! Iceberg tables: find them in a catalog, read one partition, replace one partition.
 //!
-//! iceberg-rust supplies the format: metadata, manifests and transforms. Its catalogs cannot overwrite, and its
-//! reader drops dictionaries and decodes on one core, so the clients and the reader here are ours.
+//! iceberg-rust supplies the format: metadata, transforms and the writers of manifests. Its catalogs cannot overwrite,
+//! and its reader drops dictionaries and decodes on one core, so the clients and the reader here are ours.
 
 mod aws;
 mod catalog;
+mod constant;
+mod day;
+mod maintain;
 mod manifests;
 mod ownership;
-mod partition;
 mod read;
 mod records;
 mod storage;
@@ -23,6 +25,7 @@ use itertools::Itertools;
 
 use catalog::Catalog;
 pub use catalog::create_sqlite;
+pub use maintain::Upkeep;
 pub use records::Provenance;
 pub use table::Table;
 pub use write::{Staged, Target};
@@ -71,7 +74,7 @@ impl Lake {
             .load(&catalog::identifier(&settings.identifier)?)
             .await
             .map_err(|error| error.at(&settings.identifier))?;
-        let table = stored.map(|stored| Arc::new(Table::new(asset.clone(), settings, stored)));
+        let table = stored.map(|stored| Arc::new(Table::new(asset.clone(), settings, self.settings.timezone, stored)));
         Ok(table.map(|table| loaded().entry(asset.clone()).or_insert(table).clone()))
     }
 

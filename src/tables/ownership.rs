@@ -47,6 +47,15 @@ impl Lake {
         )))
     }
 
+    /// Why files may not be removed from a table. That takes our own stamp, where a write would claim the table.
+    pub(super) fn reason_not_ours(&self, table: &Table) -> Option<String> {
+        match table.property(OWNER) {
+            Some(owner) if owner == self.settings.deployment.to_string() => None,
+            Some(owner) => Some(format!("it belongs to the {owner} deployment")),
+            None => Some("forecourt has never written it".into()),
+        }
+    }
+
     /// The properties of a table that this deployment creates.
     pub(super) fn stamp(&self) -> HashMap<String, String> {
         HashMap::from([(OWNER.to_owned(), self.settings.deployment.to_string())])

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Lake;
+use super::{Lake, Table};
 use crate::error::Result;
 use crate::model::settings::Deployment;
 use crate::model::{Asset, Day, DayRecord, Snapshots, StoredAudit, parse_day};
@@ -48,10 +48,20 @@ impl Provenance {
     pub fn properties(mut self, day: Day, audit: StoredAudit) -> Result<HashMap<String, String>> {
         self.record.audit = audit;
         Ok(HashMap::from([
-            (format!("{DAY}{day}"), serde_json::to_string(&self.record)?),
+            (key(day), serde_json::to_string(&self.record)?),
             (format!("{SETTINGS}{}", self.record.settings), self.settings),
         ]))
     }
+}
+
+/// The property that holds a day's record.
+pub fn key(day: Day) -> String {
+    format!("{DAY}{day}")
+}
+
+/// The days that have a record, whoever wrote it.
+pub fn recorded_days(table: &Table) -> impl Iterator<Item = Day> {
+    table.metadata.properties().keys().filter_map(|key| parse_day(key.strip_prefix(DAY)?).ok())
 }
 
 impl Lake {

@@ -3,7 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use iceberg::spec::{NestedFieldRef, PartitionSpecRef, TableMetadata};
+use chrono_tz::Tz;
+use iceberg::spec::{NestedFieldRef, PartitionSpec, PartitionSpecRef, SchemaRef, TableMetadata, TableMetadataBuilder};
+use itertools::Itertools;
+use serde_json::Value;
 
 use super::storage::Storage;
 use crate::error::{Error, Result};
@@ -13,6 +16,7 @@ use crate::model::{Asset, words};
 /// A table's current metadata, where that file is, and the storage that can reach the table's files.
 pub struct Stored {
     pub metadata: TableMetadata,
+    pub json: Value,
     pub location: String,
     pub storage: Arc<Storage>,
 }
@@ -22,14 +26,19 @@ pub struct Table {
     pub(super) asset: Asset,
     pub(super) settings: TableSettings,
     pub(super) metadata: TableMetadata,
+    /// The metadata as it was written, with the parts that iceberg-rust drops or cannot parse.
+    pub(super) json: Value,
     pub(super) metadata_location: String,
     pub(super) storage: Arc<Storage>,
+    /// The market's zone, which decides the day of an instant.
+    pub(super) zone: Tz,
 }
 
 impl Table {
     /// Joins what the catalog returned to the asset that it was loaded for.
-    pub(super) fn new(asset: Asset, settings: TableSettings, stored: Stored) -> Self {
-        Self { asset, settings, metadata: stored.metadata, metadata_location: stored.location, storage: stored.storage }
+    pub(super) fn new(asset: Asset, settings: TableSettings, zone: Tz, stored: Stored) -> Self {
+        let Stored { metadata, json, location, storage } = stored;
+        Self { asset, settings, metadata, json, metadata_location: location, storage, zone }
     }
 
     /// The `namespace.table` that the catalog knows it by.
@@ -40,6 +49,16 @@ impl Table {
     /// One of the Iceberg table's own properties, such as `write.data.path`.
     pub fn property(&self, key: &str) -> Option<&str> {
         self.metadata.properties().get(key).map(String::as_str)
+    }
+
+    /// Whether a property is `true`, in any case. `None` if it is not set.
+    pub(super) fn is_on(&self, key: &str) -> Option<bool> {
+        self.property(key).map(|value| value.eq_ignore_ascii_case("true"))
+    }
+
+    /// Whether a column can be selected by this name.
+    pub fn has_column(&self, name: &str) -> bool {
+        self.settings.columns.contains_key(name) || by_name(self.fields(), name).is_some()
     }
 
     /// The table's own columns, and those that the settings map onto it.
@@ -54,7 +73,7 @@ impl Table {
 
     /// `setting` is the key under `tables.<asset>` that would cure a miss.
     pub(super) fn field(&self, name: &str, setting: &str) -> Result<&NestedFieldRef> {
-        self.fields().iter().find(|field| field.name == name).ok_or_else(|| {
+        by_name(self.fields(), name).ok_or_else(|| {
             let names = || self.fields().iter().map(|field| field.name.as_str());
             let (hint, found) = (words::suggestion(name, names()), words::some_of(names()));
             Error::invalid(format!(
@@ -64,25 +83,33 @@ impl Table {
         })
     }
 
-    /// A partition spec, current or old. Fails if it has a field name that would be misread.
-    pub(super) fn spec(&self, id: i32) -> Result<&PartitionSpecRef> {
-        let spec = self
-            .metadata
-            .partition_spec_by_id(id)
-            .ok_or_else(|| Error::invalid(format!("its metadata lacks partition spec {id}")))?;
-        // Manifests spell such a name another way, and iceberg-rust would read its values as null.
-        let is_avro = |name: &str| {
-            !name.starts_with(char::is_numeric) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        };
-        match spec.fields().iter().find(|field| !is_avro(&field.name)) {
-            Some(field) => Err(Error::invalid(format!(
-                "the partition field `{}` is not supported; \
-                 give it a name of letters, digits and `_`, and rewrite the table's files",
-                field.name
-            ))),
-            None => Ok(spec),
-        }
+    /// The start of a commit on top of this version.
+    pub(super) fn change(&self) -> TableMetadataBuilder {
+        self.metadata.clone().into_builder(Some(self.metadata_location.clone()))
     }
+
+    /// A partition spec, current or old.
+    pub(super) fn spec(&self, id: i32) -> Result<&PartitionSpecRef> {
+        let spec = self.metadata.partition_spec_by_id(id);
+        spec.ok_or_else(|| Error::invalid(format!("its metadata lacks partition spec {id}")))
+    }
+
+    /// The current schema, and then the others from the newest to the oldest.
+    pub(super) fn schemas(&self) -> impl Iterator<Item = &SchemaRef> {
+        let all = self.metadata.schemas_iter().sorted_by_key(|schema| std::cmp::Reverse(schema.schema_id()));
+        std::iter::once(self.metadata.current_schema()).chain(all)
+    }
+
+    /// The newest schema that has the columns of `spec`, some of which may have been dropped since.
+    pub(super) fn schema_for(&self, spec: &PartitionSpec) -> &SchemaRef {
+        self.schemas().find(|schema| spec.partition_type(schema).is_ok()).unwrap_or(self.metadata.current_schema())
+    }
+}
+
+/// The field of that name, or else the only one that differs in case alone, as Snowflake's do.
+pub(super) fn by_name<'a>(fields: &'a [NestedFieldRef], name: &str) -> Option<&'a NestedFieldRef> {
+    let in_any_case = || fields.iter().filter(|field| field.name.eq_ignore_ascii_case(name)).exactly_one().ok();
+    fields.iter().find(|field| field.name == name).or_else(in_any_case)
 }
 
 impl fmt::Display for Table {

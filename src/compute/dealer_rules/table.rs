@@ -10,7 +10,7 @@ use super::inference::Inference;
 use super::{Evidence, Rule, Source};
 use crate::error::Result;
 use crate::model::number::{BaseModel, Number};
-use crate::model::{IdType, Labels, Verdict};
+use crate::model::{IdType, Labels, Verdict, frame};
 
 /// The dictionaries that every base model's rows share.
 pub struct RulesTable {
@@ -33,17 +33,17 @@ impl RulesTable {
 
     fn schema(dealer: IdType, base: IdType) -> Schema {
         let id = |id_type| if id_type == IdType::Integer { DataType::Int64 } else { DataType::Utf8 };
-        let columns = [
+        let field = |(name, data_type)| Field::new(name, data_type, true);
+        let rule = [
             ("dealer_id", id(dealer)),
             ("base_model_id", id(base)),
             ("attribute_type", DataType::Utf8),
             ("attribute_code", DataType::Utf8),
             ("rule", DataType::Utf8),
-            ("demand_rate", DataType::Float64),
-            ("nobs", DataType::Float64),
-            ("source", DataType::Utf8),
         ];
-        Schema::new(Vec::from(columns.map(|(name, data_type)| Field::new(name, data_type, true))))
+        // The table that Dagster kept may lack these.
+        let evidence = [("demand_rate", DataType::Float64), ("nobs", DataType::Float64), ("source", DataType::Utf8)];
+        Schema::new(rule.map(field).into_iter().chain(evidence.map(field).map(frame::dispensable)).collect::<Vec<_>>())
     }
 
     /// One base model's rows.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::model::{Asset, Expression};
 use crate::secrets;
@@ -42,6 +43,16 @@ impl Properties {
         self.get(key).is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 
+    /// The text, numbers and booleans of a JSON object. A server may send any of them where text is due.
+    pub fn from_json(object: &Value) -> Self {
+        let text = |value: &Value| match value {
+            Value::String(text) => Some(text.clone()),
+            Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
+            _ => None,
+        };
+        Self(object.as_object().into_iter().flatten().filter_map(|(key, it)| Some((key.clone(), text(it)?))).collect())
+    }
+
     /// These properties, with `others` laid over them.
     pub fn with(&self, others: impl IntoIterator<Item = (String, String)>) -> Self {
         Self(self.0.clone().into_iter().chain(others).collect())
@@ -60,7 +71,7 @@ impl Properties {
     /// Has every secret among the values redacted from now on.
     pub fn remember_secrets(&self) {
         for (key, value) in &self.0 {
-            match key.starts_with("header.") {
+            match key.starts_with("header.") || key.starts_with("adls.connection-string") || key == "s3.sse.key" {
                 true => secrets::remember_parts(value),
                 false => secrets::remember_named(key, value),
             }

@@ -25,6 +25,7 @@ pub struct Settings {
     pub catalog: CatalogSettings,
     pub history: bool,
     pub audit: AuditLimits,
+    pub maintain: MaintainSettings,
     pub mongo: MongoSettings,
     pub tables: BTreeMap<Asset, TableSettings>,
     #[serde(flatten)]
@@ -101,6 +102,15 @@ impl Default for AuditLimits {
             max_flip_fraction: 0.05,
         }
     }
+}
+
+/// The `maintain` section.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct MaintainSettings {
+    pub snapshot_days: u32,
+    pub orphan_hours: u32,
+    /// Without it, no day is dropped for its age.
+    pub keep_days: Option<u32>,
 }
 
 /// The `mongo` section.

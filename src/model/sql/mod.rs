@@ -64,6 +64,18 @@ impl Expression {
         }
     }
 
+    /// The same, or `column.member` when that is all there is to it.
+    pub fn as_path(&self) -> Option<String> {
+        fn path(node: &Node) -> Option<String> {
+            match node {
+                Node::Column(name) => Some(name.clone()),
+                Node::Call(Operator::Field(member), of) => Some(format!("{}.{member}", path(of.first()?)?)),
+                _ => None,
+            }
+        }
+        path(&self.tree)
+    }
+
     /// One value a row, also for a constant.
     pub fn evaluate(&self, frame: &DataFrame, today: Today) -> Result<Column> {
         // Polars panics on some values, such as a date out of its range.

@@ -57,7 +57,7 @@ async fn known_as(session: &Session, model_id: &str) -> Result<BTreeMap<String, 
     let table = session.lake.table(&Asset::MODELS).await?;
     let in_keys = session.settings.components.syncs.iter().flat_map(|sync| &sync.base_model_id_fields);
     let fields = in_keys.map(String::as_str).chain(["base_model_id"]);
-    let fields = fields.filter(|field| table.column_names().contains(field)).collect_vec();
+    let fields = fields.filter(|field| table.has_column(field)).collect_vec();
     let select = Select::frame(Asset::MODELS).ids(["model_id"]).columns(&fields);
     let models = session.lake.rows(select, session.day).await?.frame()?;
     let row = frame::keys(&models, "model_id")?.iter().position(|id| id == model_id).unwrap_or_default();

@@ -74,7 +74,7 @@ async fn dealer_id(session: &Session, syncs: &Syncs<'_>, inference: &Inference, 
 /// With no sync to say which column dealers know themselves by, it is the default one, if the table has it.
 async fn dealers_by_default_field(session: &Session) -> Result<Option<Dealers>> {
     const FIELD: &str = SyncSettings::DEFAULT_DEALER_ID_FIELD;
-    if !session.lake.find(&Asset::DEALERS).await?.is_some_and(|table| table.column_names().contains(FIELD)) {
+    if !session.lake.find(&Asset::DEALERS).await?.is_some_and(|table| table.has_column(FIELD)) {
         return Ok(None);
     }
     Dealers::read(session.lake.rows(Dealers::select(FIELD), session.day).await?, FIELD).map(Some)
@@ -99,7 +99,7 @@ fn the_one(flag: &str, name: &str, ids: Vec<String>, known: Option<String>) -> R
 }
 
 async fn documents(session: &Session, syncs: &Syncs<'_>, dealer: &str, base: &str, code: &str) -> Result<Vec<Found>> {
-    let mongo = Mongo::connect(&session.settings).await?;
+    let mongo = Mongo::connect(&session.settings, &session.warnings).await?;
     let mut found = Vec::new();
     for (sync, names) in syncs {
         let shape = Shape::new(sync, session.settings.name(), String::new())?;

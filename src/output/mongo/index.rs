@@ -6,7 +6,7 @@ use mongodb::IndexModel;
 use mongodb::bson::{Bson, Document, doc};
 use mongodb::options::IndexOptions;
 
-use super::{Collection, classify, code_of, request, retrying};
+use super::{Collection, code_of, long_request, request, retrying};
 use crate::error::{Error, Result};
 use crate::model::field;
 
@@ -16,11 +16,13 @@ const DUPLICATES_SHOWN: i32 = 20;
 impl Collection {
     /// The index's name, whatever it is. An error if there is none, and none could be made.
     pub async fn index(&self) -> Result<Option<String>> {
-        let list = || async {
-            match self.documents.list_indexes().await {
-                Err(error) if code_of(&error) == Some(NAMESPACE_NOT_FOUND) => Ok(Vec::new()),
-                listed => request(async { listed?.try_collect::<Vec<_>>().await }).await,
-            }
+        let list = || {
+            request(async {
+                match self.documents.list_indexes().await {
+                    Err(error) if code_of(&error) == Some(NAMESPACE_NOT_FOUND) => Ok(Vec::new()),
+                    listed => listed?.try_collect::<Vec<_>>().await,
+                }
+            })
         };
         let indexes = retrying(list).await?;
         let mut options = indexes.iter().filter_map(|index| index.options.as_ref());
@@ -45,21 +47,40 @@ impl Collection {
             ))
         });
         let duplicates = if indexes.is_empty() { None } else { self.duplicates().await? };
-        Error::all(flawed.chain(duplicates)).map(|()| None)
+        Error::all(flawed.chain(duplicates).chain(self.unfit_shard_key().await?)).map(|()| None)
     }
 
     /// Returns its name.
     pub(super) async fn create_index(&self) -> Result<String> {
         let index =
             IndexModel::builder().keys(key(|_| 1.into())).options(IndexOptions::builder().unique(true).build()).build();
-        // Not timed: a build takes as long as the collection is large.
-        match retrying(|| async { self.documents.create_index(index.clone()).await.map_err(|error| classify(&error)) })
-            .await
-        {
+        match retrying(|| long_request(&self.database, self.documents.create_index(index.clone()))).await {
             Ok(created) => Ok(created.index_name),
             // Someone else made it, or a duplicate, since the plan.
             Err(error) => self.index().await?.ok_or(error),
         }
+    }
+
+    /// A sharded collection can have a unique index only if the index starts with the shard key.
+    async fn unfit_shard_key(&self) -> Result<Option<Error>> {
+        let collections = self.database.client().database("config").collection::<Document>("collections");
+        let found = collections.find_one(doc! {"_id": self.documents.namespace().to_string()});
+        let entry = match request(found).await {
+            Err(error) if error.is_transient() => return Err(error),
+            // A user with readWrite alone may not look, and learns it when the index is refused.
+            entry => entry.unwrap_or_default().unwrap_or_default(),
+        };
+        let Ok(shard_key) = entry.get_document("key") else { return Ok(None) };
+        let ours = field::KEY.map(|name| name.as_str());
+        let fits = entry.get_bool("unsplittable").unwrap_or(false)
+            || shard_key.keys().eq(ours.into_iter().take(shard_key.len()));
+        Ok((!fits).then(|| {
+            Error::invalid(format!(
+                "{self} has the shard key {shard_key}, which rules out the unique index on {}; \
+                 shard it on the first of those fields, or sync to a collection that is not sharded",
+                ours.join(", ")
+            ))
+        }))
     }
 
     async fn duplicates(&self) -> Result<Option<Error>> {
@@ -75,7 +96,7 @@ impl Collection {
             let found = async {
                 self.documents.aggregate(pipeline.clone()).allow_disk_use(true).await?.try_collect::<Vec<_>>().await
             };
-            found.await.map_err(|error| classify(&error))
+            long_request(&self.database, found).await
         };
         let found = retrying(find).await?;
         let line = |found: &Document| Some(format!("\n      {} copies of {}", found.get("copies")?, found.get("_id")?));

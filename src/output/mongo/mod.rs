@@ -5,6 +5,7 @@ mod index;
 mod lease;
 mod live;
 mod protocol;
+mod uri;
 mod writes;
 
 use std::time::Duration;
@@ -21,16 +22,19 @@ pub use protocol::{Ending, Prepared};
 
 use crate::error::{Error, Result};
 use crate::model::settings::{MongoSettings, Settings, SyncSettings};
+use crate::model::{Warnings, deadline};
 
 const SERVER_SELECTION_TIMEOUT: Duration = Duration::from_secs(5);
 const WRITE_CONCERN_TIMEOUT: Duration = Duration::from_secs(30);
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
+const PING_INTERVAL: Duration = Duration::from_secs(10);
 
 const DUPLICATE_KEY: i32 = 11000;
 const UNAUTHORIZED: i32 = 13;
-/// The network, shutdowns, elections, timeouts, write conflicts and lost cursors.
-const PASSING_CODES: [i32; 21] =
-    [6, 7, 24, 43, 50, 64, 89, 91, 112, 134, 175, 189, 237, 262, 462, 9001, 10107, 11600, 11602, 13435, 13436];
+/// The network, shutdowns, elections, timeouts, write conflicts, lost cursors, and shards that are down or moving.
+const PASSING_CODES: [i32; 24] = [
+    6, 7, 24, 43, 50, 64, 89, 91, 112, 133, 134, 150, 175, 189, 237, 262, 462, 9001, 10107, 11600, 11602, 13388, 13435,
+    13436,
+];
 
 /// The ordering app's database.
 pub struct Mongo {
@@ -46,7 +50,7 @@ pub struct Collection {
 
 impl Mongo {
     /// Whatever the URI says, this talks to the primary, and trusts only what a majority has.
-    pub async fn connect(settings: &Settings) -> Result<Self> {
+    pub async fn connect(settings: &Settings, warnings: &Warnings) -> Result<Self> {
         let (deployment, variable) = (settings.deployment, settings.deployment.mongo_uri_variable());
         let uri = settings.mongo.uri.as_ref().ok_or_else(|| {
             Error::invalid(format!(
@@ -54,14 +58,7 @@ impl Mongo {
                  as in mongodb://host/database"
             ))
         })?;
-        // The driver's own message can quote the password.
-        let mut options = ClientOptions::parse(uri.expose()).await.map_err(|error| match *error.kind {
-            ErrorKind::DnsResolve { .. } => Error::transient(format!("{variable}: its host cannot be resolved")),
-            _ => Error::invalid(format!(
-                "{variable} is not a valid MongoDB URI; \
-                 check its options, and percent-encode special characters in the password"
-            )),
-        })?;
+        let mut options = deadline::within("DNS", uri::options(uri.expose(), variable, warnings)).await??;
         let name = database_name(&settings.mongo, &options, variable)?;
         options.app_name.get_or_insert_with(|| "forecourt".into());
         options.server_selection_timeout.get_or_insert(SERVER_SELECTION_TIMEOUT);
@@ -110,8 +107,26 @@ fn database_name(settings: &MongoSettings, options: &ClientOptions, variable: &s
 
 /// One round trip, which cannot hang.
 async fn request<T>(action: impl IntoFuture<Output = mongodb::error::Result<T>>) -> Result<T> {
-    let answer = tokio::time::timeout(REQUEST_TIMEOUT, action.into_future()).await;
-    answer.map_err(|_| Error::transient("MongoDB did not answer"))?.map_err(|error| classify(&error))
+    deadline::within("MongoDB", action.into_future()).await?.map_err(|error| classify(&error))
+}
+
+/// A request that takes as long as the collection is large. It may, for as long as the server answers pings.
+async fn long_request<T>(
+    database: &Database,
+    action: impl IntoFuture<Output = mongodb::error::Result<T>>,
+) -> Result<T> {
+    let silence = async {
+        loop {
+            tokio::time::sleep(PING_INTERVAL).await;
+            if let Err(error) = request(database.run_command(doc! {"ping": 1})).await {
+                break error;
+            }
+        }
+    };
+    tokio::select! {
+        answer = action.into_future() => answer.map_err(|error| classify(&error)),
+        error = silence => Err(error),
+    }
 }
 
 /// Enough tries to outlast an election, each of which also waits for a primary.

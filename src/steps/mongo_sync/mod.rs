@@ -48,10 +48,11 @@ pub async fn plan(session: &Session, options: &Options, inferred: Option<OptionR
     syncs.iter().try_for_each(|sync| Step::MongoSync.check_started(sync.start_date, session.day))?;
     let (batch_id, from_stored_rules) = (uuid::Uuid::new_v4().to_string(), inferred.is_none());
 
-    let (mongo, wanted) = match (Mongo::connect(settings).await, wanted(session, &syncs, inferred, &batch_id).await) {
-        (Ok(mongo), Ok(wanted)) => (mongo, wanted),
-        (mongo, wanted) => return Err(every_problem(mongo, wanted.err(), &syncs).await),
-    };
+    let (mongo, wanted) =
+        match (Mongo::connect(settings, &session.warnings).await, wanted(session, &syncs, inferred, &batch_id).await) {
+            (Ok(mongo), Ok(wanted)) => (mongo, wanted),
+            (mongo, wanted) => return Err(every_problem(mongo, wanted.err(), &syncs).await),
+        };
     let guards = Guards::new(session, options, from_stored_rules).await?;
     let mut prepared = Vec::new();
     for wanted in wanted {

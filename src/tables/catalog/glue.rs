@@ -5,10 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use iceberg::spec::{Schema, TableMetadataBuildResult};
 use iceberg::{NamespaceIdent, TableCreation, TableIdent};
-use object_store::aws::AwsAuthorizer;
-use object_store::client::HttpRequest;
-use reqwest::header::HeaderValue;
-use reqwest::{Client, Method};
+use reqwest::Client;
 use serde_json::{Map, Value, json};
 use tokio::sync::OnceCell;
 
@@ -50,15 +47,11 @@ impl Glue {
             body["CatalogId"] = id.into();
         }
 
-        let mut signed = HttpRequest::new(body.to_string().into());
-        *signed.method_mut() = Method::POST;
-        *signed.uri_mut() = url.as_str().parse().or_invalid("catalog.glue.endpoint")?;
-        signed.headers_mut().insert("content-type", HeaderValue::from_static("application/x-amz-json-1.1"));
-        signed.headers_mut().insert("x-amz-target", format!("AWSGlue.{action}").parse().map_err(Error::fault)?);
-        AwsAuthorizer::new(&aws.credential().await?, "glue", &aws.region)
-            .try_authorize(&mut signed, None)
-            .or_invalid("cannot sign for Glue")?;
-        let answer = http::send(self.client.post(url).headers(signed.headers().clone()).body(body.to_string())).await?;
+        let request = self.client.post(url).body(body.to_string());
+        let request = request
+            .header("content-type", "application/x-amz-json-1.1")
+            .header("x-amz-target", format!("AWSGlue.{action}"));
+        let answer = http::send(request, Some((aws, "glue"))).await?;
 
         let reply: Value = answer.json().unwrap_or_default();
         match reply["__type"].as_str().and_then(|name| name.rsplit('#').next()).unwrap_or_default() {
@@ -82,10 +75,12 @@ impl Glue {
 #[async_trait]
 impl Catalog for Glue {
     async fn load(&self, table: &TableIdent) -> Result<Option<Stored>> {
-        let Some(entry) = self.entry(table).await? else { return Ok(None) };
-        let location = entry["Parameters"]["metadata_location"].as_str();
-        let location = location.ok_or_else(|| Error::invalid("Glue has this table, but it is not an Iceberg table"))?;
-        metadata_file::read(&self.storage, location.to_owned()).await.map(Some)
+        let pointer = || async {
+            let Some(entry) = self.entry(table).await? else { return Ok(None) };
+            let location = entry["Parameters"]["metadata_location"].as_str().map(str::to_owned);
+            location.map(Some).ok_or_else(|| Error::invalid("Glue has this table, but it is not an Iceberg table"))
+        };
+        metadata_file::load(&self.storage, pointer).await
     }
 
     async fn list(&self, namespace: &NamespaceIdent) -> Result<Vec<String>> {
@@ -122,7 +117,7 @@ impl Catalog for Glue {
     }
 
     async fn swap(&self, table: &TableIdent, base: &Table, change: &TableMetadataBuildResult) -> Result<Swap> {
-        let location = metadata_file::write(&self.storage, &change.metadata, Some(&base.metadata_location)).await?;
+        let location = metadata_file::write_next(base, &change.metadata).await?;
         let unchanged = |entry: &Value| entry["Parameters"]["metadata_location"] == base.metadata_location.as_str();
         let Some(entry) = self.entry(table).await?.filter(unchanged) else { return Ok(Swap::Conflict) };
         let kept = KEPT
@@ -139,7 +134,9 @@ impl Catalog for Glue {
             "VersionId": entry["VersionId"],
             "SkipArchive": skip_archive,
         });
-        Ok(self.call("UpdateTable", body, CONFLICT).await?.map_or(Swap::Conflict, |_| Swap::Done))
+        let Some(_) = self.call("UpdateTable", body, CONFLICT).await? else { return Ok(Swap::Conflict) };
+        metadata_file::remove_expired(base, change).await;
+        Ok(Swap::Done)
     }
 }
 

@@ -7,14 +7,15 @@ use reqwest::{Certificate, Client, RequestBuilder, StatusCode};
 use serde::de::DeserializeOwned;
 
 use crate::error::{Context, Error, Result, with_causes};
+use crate::model::deadline;
 use crate::model::settings::Properties;
+use crate::tables::aws::Aws;
 
-/// A client with timeouts, which also trusts the authorities in `ssl.cabundle`.
+/// A client that also trusts the authorities in `ssl.cabundle`.
 pub fn client(properties: &Properties) -> Result<Client> {
     let mut builder = Client::builder()
         .user_agent(concat!("forecourt/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(Duration::from_secs(3))
-        .timeout(Duration::from_secs(30));
+        .connect_timeout(Duration::from_secs(3));
     if let Some(path) = properties.get("ssl.cabundle") {
         let place = format!("catalog.ssl.cabundle: {path}");
         builder = builder.tls_certs_merge(
@@ -54,18 +55,22 @@ impl Answer {
     }
 }
 
-/// Tries once. An error status is still an [`Answer`], for the caller to judge.
-pub async fn send(request: RequestBuilder) -> Result<Answer> {
+/// Tries once, signed for an AWS service if one is given. An error status is still an [`Answer`], for the caller to
+/// judge.
+pub async fn send(request: RequestBuilder, signed_for: Option<(&Aws, &str)>) -> Result<Answer> {
+    let (client, request) = request.build_split();
+    let mut request = request
+        .map_err(|_| Error::invalid("the catalog's uri, token or a header has characters that HTTP does not allow"))?;
+    if let Some((aws, service)) = signed_for {
+        aws.sign(&mut request, service).await?;
+    }
+    let server = format!("the catalog at {}", request.url().origin().ascii_serialization());
     let exchange = async {
-        let response = request.send().await?;
+        let response = client.execute(request).await?;
         Ok(Answer { status: response.status(), body: response.bytes().await? })
     };
-    exchange.await.map_err(|error: reqwest::Error| {
-        let host = error.url().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
-        if error.is_builder() {
-            return Error::invalid("the catalog's uri, token or a header has characters that HTTP does not allow");
-        }
-        match format!("cannot reach the catalog at {host}: {}", with_causes(&error.without_url())) {
+    deadline::within(&server, exchange).await?.map_err(|error: reqwest::Error| {
+        match format!("cannot reach {server}: {}", with_causes(&error.without_url())) {
             message if message.contains("certificate") => {
                 Error::invalid(format!("{message}; name its authority in catalog.ssl.cabundle"))
             }

@@ -4,26 +4,43 @@ use std::io::Read;
 use std::sync::Arc;
 
 use iceberg::TableCreation;
-use iceberg::spec::{FormatVersion, MAIN_BRANCH, TableMetadata, TableMetadataBuilder};
-use serde::Deserialize;
+use iceberg::spec::{TableMetadata, TableMetadataBuildResult, TableMetadataBuilder};
 use serde_json::Value;
 
-use super::Stored;
+use super::{Stored, metadata};
 use crate::error::{Context, Error, Result};
+use crate::tables::Table;
 use crate::tables::storage::Storage;
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
-/// Types of format 3 that iceberg-rust cannot parse, even in a column that nobody reads.
-const UNSUPPORTED_TYPES: [&str; 3] = ["unknown", "geometry", "geography"];
 
-/// Loads a table from its metadata file, which may be gzipped.
-pub async fn read(storage: &Arc<Storage>, location: String) -> Result<Stored> {
-    let json = read_json(storage, &location).await?;
-    let metadata = tokio::task::spawn_blocking(move || parse(&json)).await?.map_err(|error| error.at(&location))?;
-    Ok(Stored { metadata, location, storage: storage.clone() })
+/// Loads the table whose current file `pointer` finds.
+pub async fn load<F: Future<Output = Result<Option<String>>>>(
+    storage: &Arc<Storage>,
+    pointer: impl Fn() -> F,
+) -> Result<Option<Stored>> {
+    let mut current = pointer().await?;
+    while let Some(location) = current {
+        let error = match read_json(storage, &location).await {
+            Ok(json) => {
+                let parsed = tokio::task::spawn_blocking(move || metadata::parse(&json).map(|it| (it, json))).await?;
+                let (metadata, json) = parsed.map_err(|error| error.at(&location))?;
+                return Ok(Some(Stored { metadata, json, location, storage: storage.clone() }));
+            }
+            Err(error) if error.is_transient() => return Err(error),
+            Err(error) => error,
+        };
+        // A backfill's commits may have replaced the file and removed it since the pointer was read.
+        current = pointer().await?;
+        if current.as_ref() == Some(&location) {
+            return Err(error);
+        }
+    }
+    Ok(None)
 }
 
-async fn read_json(storage: &Storage, location: &str) -> Result<Value> {
+/// One metadata file, which may be gzipped.
+pub async fn read_json(storage: &Storage, location: &str) -> Result<Value> {
     let (bytes, corrupt) =
         (storage.read(location).await?, format!("{location} is corrupt, or is not Iceberg table metadata"));
     let mut unzipped = Vec::new();
@@ -33,41 +50,28 @@ async fn read_json(storage: &Storage, location: &str) -> Result<Value> {
     serde_json::from_slice(if unzipped.is_empty() { &bytes } else { &unzipped }).or_invalid(corrupt)
 }
 
-/// The library says only that no format version matched, so this looks for the reason.
-pub fn parse(json: &Value) -> Result<TableMetadata> {
-    TableMetadata::deserialize(json).map_err(|error| {
-        let schemas = json["schemas"].as_array().into_iter().flatten();
-        let mut fields = schemas.filter_map(|schema| schema["fields"].as_array()).flatten();
-        let is_unsupported = |kind: &str| UNSUPPORTED_TYPES.iter().any(|name| kind.starts_with(name));
-        let unsupported = fields.find(|field| field["type"].as_str().is_some_and(is_unsupported));
-        Error::invalid(match (json["format-version"].as_u64(), unsupported) {
-            (Some(version @ 4..), _) => {
-                format!("format version {version} is not supported; versions 1 to 3 can be read")
-            }
-            (_, Some(field)) => format!(
-                "its column {} has the type {}, which is not supported; read from a table without it",
-                field["name"], field["type"]
-            ),
-            _ => format!("not Iceberg table metadata that can be read: {error}"),
-        })
-    })
+/// Writes the version after `base`, and returns its location.
+pub async fn write_next(base: &Table, after: &TableMetadata) -> Result<String> {
+    let number = || base.metadata_location.rsplit('/').next()?.split('-').next()?.parse::<u32>().ok();
+    write(&base.storage, after, &metadata::changed(&base.json, after)?, number().map_or(0, |version| version + 1)).await
 }
 
-/// Writes the version after `previous`, and returns its location.
-pub async fn write(storage: &Storage, metadata: &TableMetadata, previous: Option<&str>) -> Result<String> {
-    let mut json = serde_json::to_value(metadata)?;
-    // iceberg-rust forgets a format 1 table's tags and branches, and an expiry would then delete their files.
-    if let Some(previous) = previous.filter(|_| metadata.format_version() == FormatVersion::V1)
-        && let mut refs @ Value::Object(_) = read_json(storage, previous).await?["refs"].take()
-    {
-        if let Some(snapshot_id) = metadata.current_snapshot_id() {
-            refs[MAIN_BRANCH]["snapshot-id"] = snapshot_id.into();
-            refs[MAIN_BRANCH]["type"] = "branch".into();
-        }
-        json["refs"] = refs;
+/// Removes the files that a commit has pushed out of the table's log, if the table asks for that.
+pub async fn remove_expired(base: &Table, change: &TableMetadataBuildResult) {
+    if base.is_on("write.metadata.delete-after-commit.enabled") != Some(true) {
+        return;
     }
-    let number = |location: &str| location.rsplit('/').next()?.split('-').next()?.parse::<u32>().ok();
-    let version = previous.and_then(number).map_or(0, |version| version + 1);
+    // A table that was registered from another's file has that one's past in its log.
+    let Ok(folder) = base.metadata.metadata_location() else { return };
+    for expired in change.expired_metadata_logs.iter().filter(|log| log.metadata_file.starts_with(&folder)) {
+        // The commit stands whatever happens here, and `maintain` removes what is left.
+        if let Err(error) = base.storage.remove(&expired.metadata_file).await {
+            tracing::warn!("{error}");
+        }
+    }
+}
+
+async fn write(storage: &Storage, metadata: &TableMetadata, json: &Value, version: u32) -> Result<String> {
     let location = format!("{}/{version:05}-{}.metadata.json", metadata.metadata_location()?, uuid::Uuid::new_v4());
     storage.write(&location, json.to_string().into()).await?;
     Ok(location)
@@ -86,5 +90,6 @@ pub async fn create(
         .or(in_warehouse)
         .ok_or_else(|| Error::invalid("there is nowhere to create it; set catalog.warehouse"))?;
     creation.location = Some(format!("{}/{}", parent.trim_end_matches('/'), creation.name));
-    write(storage, &TableMetadataBuilder::from_table_creation(creation)?.build()?.metadata, None).await
+    let metadata = TableMetadataBuilder::from_table_creation(creation)?.build()?.metadata;
+    write(storage, &metadata, &serde_json::to_value(&metadata)?, 0).await
 }

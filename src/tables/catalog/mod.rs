@@ -2,6 +2,7 @@
 
 mod glue;
 mod http;
+mod metadata;
 mod metadata_file;
 mod rest;
 mod sql;
@@ -13,6 +14,8 @@ use backon::{ExponentialBuilder, Retryable};
 use iceberg::spec::TableMetadataBuildResult;
 use iceberg::{NamespaceIdent, TableCreation, TableIdent};
 
+pub use metadata::foreign_type;
+pub use metadata_file::read_json;
 pub use sql::create_sqlite;
 
 use super::storage::Storage;
@@ -49,7 +52,7 @@ pub fn open(settings: &CatalogSettings) -> Result<Box<dyn Catalog>> {
     let storage = Storage::new(settings.properties.clone());
     Ok(match settings.r#type {
         CatalogType::Sql => Box::new(sql::Sql::new(&settings.name, storage)?),
-        CatalogType::Rest => Box::new(rest::Rest::new(storage)?),
+        CatalogType::Rest => Box::new(rest::Rest::new(settings.properties.clone())?),
         CatalogType::Glue => Box::new(glue::Glue::new(storage)?),
     })
 }

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use iceberg::spec::TableMetadataBuildResult;
@@ -15,12 +14,10 @@ use url::Url;
 
 use super::{Catalog, Stored, Swap, metadata_file, retrying};
 use crate::error::{Context, Error, Result};
+use crate::model::deadline;
 use crate::secrets::{self, Secret};
 use crate::tables::Table;
 use crate::tables::storage::Storage;
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-const QUERY_TIMEOUT: Duration = Duration::from_secs(30);
 
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS iceberg_tables (
@@ -90,20 +87,19 @@ impl Sql {
         let attempt = async {
             let mut connection = match slot.take() {
                 Some(connection) => connection,
-                None => within(CONNECT_TIMEOUT, AnyConnection::connect(self.url.expose())).await?,
+                None => AnyConnection::connect(self.url.expose()).await?,
             };
             let query = values
                 .iter()
                 .fold(sqlx::query(sql).bind(self.name.clone()), |query, value| query.bind(value.to_string()));
-            let rows = within(QUERY_TIMEOUT, query.fetch_all(&mut connection)).await?;
+            let rows = query.fetch_all(&mut connection).await?;
             *slot = Some(connection);
             rows.iter().map(|row| row.try_get(0)).collect::<sqlx::Result<_>>()
         };
         // SQLite's worker thread would hold our span open past the end of the step, and lose it from the trace.
-        attempt
-            .with_subscriber(NoSubscriber::new())
-            .await
-            .map_err(|error| classify(error).at(format!("catalog {}", self.shown)))
+        let server = format!("catalog {}", self.shown);
+        let answer = deadline::within(&server, attempt.with_subscriber(NoSubscriber::new())).await?;
+        answer.map_err(|error| classify(error).at(server))
     }
 
     async fn query_with_retries(&self, sql: &'static str, values: &[&str]) -> Result<Vec<String>> {
@@ -114,10 +110,9 @@ impl Sql {
 #[async_trait]
 impl Catalog for Sql {
     async fn load(&self, table: &TableIdent) -> Result<Option<Stored>> {
-        match self.query_with_retries(LOAD, &[&table.namespace.to_string(), &table.name]).await?.pop() {
-            Some(location) => metadata_file::read(&self.storage, location).await.map(Some),
-            None => Ok(None),
-        }
+        let namespace = table.namespace.to_string();
+        let pointer = || async { Ok(self.query_with_retries(LOAD, &[&namespace, &table.name]).await?.pop()) };
+        metadata_file::load(&self.storage, pointer).await
     }
 
     async fn list(&self, namespace: &NamespaceIdent) -> Result<Vec<String>> {
@@ -133,10 +128,14 @@ impl Catalog for Sql {
     }
 
     async fn swap(&self, table: &TableIdent, base: &Table, change: &TableMetadataBuildResult) -> Result<Swap> {
-        let location = metadata_file::write(&self.storage, &change.metadata, Some(&base.metadata_location)).await?;
+        let location = metadata_file::write_next(base, &change.metadata).await?;
         let swapped =
             self.query(SWAP, &[&table.namespace.to_string(), &table.name, &location, &base.metadata_location]).await?;
-        Ok(if swapped.is_empty() { Swap::Conflict } else { Swap::Done })
+        if swapped.is_empty() {
+            return Ok(Swap::Conflict);
+        }
+        metadata_file::remove_expired(base, change).await;
+        Ok(Swap::Done)
     }
 }
 
@@ -151,10 +150,6 @@ fn sqlite_url(path: &Path, mode: &str) -> Result<String> {
     let absolute = std::path::absolute(path).or_invalid(path.display())?;
     let url = Url::from_file_path(absolute).map_err(|()| Error::invalid("not a usable path").at(path.display()))?;
     Ok(format!("sqlite://{}?mode={mode}", url.path()))
-}
-
-async fn within<T>(limit: Duration, work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
-    tokio::time::timeout(limit, work).await.map_err(std::io::Error::from)?
 }
 
 fn classify(error: sqlx::Error) -> Error {

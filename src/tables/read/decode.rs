@@ -4,26 +4,28 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch, Scalar, UInt32Array};
-use arrow::compute::kernels::cmp::{distinct, not_distinct};
-use arrow::compute::{CastOptions, and, cast_with_options, filter_record_batch, take};
-use arrow::datatypes::{DataType, Date32Type, Field, Schema};
-use iceberg::arrow::type_to_arrow_type;
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow::compute::{and, filter_record_batch};
+use arrow::datatypes::{DataType, Date32Type, Field, Schema, TimeUnit};
+use iceberg::spec::PrimitiveLiteral;
 use itertools::Itertools;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
-use parquet::basic::Encoding;
+use parquet::basic::{Encoding, Type as PhysicalType};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use parquet::file::statistics::Statistics;
 
+use super::convert::{convert, is_readable};
 use super::deletes::FileDeletes;
+use super::lineage;
 use super::pieces::{Pieces, corrupt};
 use super::resolve::{self, Source};
 use super::scan::{Keep, Scan, Wanted};
 use crate::error::{Error, Result};
 use crate::model::Chunk;
+use crate::tables::constant;
 use crate::tables::manifests::Entry;
 
 /// Values in a batch: few enough to stay in cache, many enough to pay for looking up a dictionary.
@@ -37,7 +39,7 @@ pub struct FileScan {
     pub tail: Pieces,
     footer: ArrowReaderMetadata,
     /// The wanted columns, then those that only the filters need.
-    columns: Vec<(Wanted, Source, DataType)>,
+    columns: Vec<(Wanted, Source)>,
     /// The positions in the file of those that it has, in its order.
     stored: Vec<usize>,
     filters_days: bool,
@@ -59,18 +61,17 @@ impl FileScan {
         };
         let positions = resolve::positions(&scan.table, footer.parquet_schema()).map_err(|error| error.at(&place))?;
         let locate = |wanted: Wanted| {
-            let data_type = type_to_arrow_type(&wanted.field.field_type)?;
             let source = resolve::source(&wanted.field, &positions, &entry)?;
             if let Source::Stored(position) = source
                 && let stored = footer.schema().field(position).data_type()
-                && !resolve::readable_as(stored, &data_type)
+                && !is_readable(stored, &wanted.field.field_type)
             {
                 let (name, kind) = (&wanted.field.name, &wanted.field.field_type);
                 return Err(Error::invalid(format!(
                     "`{name}` is stored as {stored}, which cannot be read as {kind}; rewrite the file"
                 )));
             }
-            Ok((wanted, source, data_type))
+            Ok((wanted, source))
         };
         let for_filters = day_field.into_iter().chain(deletes.fields()).map(Wanted::plain);
         let columns: Vec<_> = scan
@@ -82,7 +83,7 @@ impl FileScan {
             .try_collect()
             .map_err(|error| error.at(&place))?;
         let stored =
-            columns.iter().filter_map(|(_, source, _)| if let Source::Stored(at) = source { Some(*at) } else { None });
+            columns.iter().filter_map(|(_, source)| if let Source::Stored(at) = source { Some(*at) } else { None });
         let (stored, filters_days) = (stored.sorted().dedup().collect(), day_field.is_some());
         Ok(Self { scan, entry, tail, footer, columns, stored, filters_days, deletes })
     }
@@ -90,16 +91,10 @@ impl FileScan {
     /// The row groups that statistics do not rule out.
     pub fn row_groups(&self) -> Vec<usize> {
         let may_hold = |&group: &usize| match (&self.scan.keep, self.columns.get(self.scan.wanted.len())) {
-            (Keep::Day(_, day), Some((_, Source::Stored(position), _))) if self.filters_days => {
-                self.chunks(group, *position).all(|chunk| match chunk.statistics() {
-                    Some(Statistics::Int32(days)) => {
-                        spans(days.min_opt(), days.max_opt(), &Date32Type::from_naive_date(*day))
-                    }
-                    Some(text @ Statistics::ByteArray(_)) => {
-                        spans(text.min_bytes_opt(), text.max_bytes_opt(), day.to_string().as_bytes())
-                    }
-                    _ => true,
-                })
+            (Keep::Day(column, day), Some((_, Source::Stored(position)))) if self.filters_days => {
+                // A file may count time in another unit than its table.
+                matches!(self.footer.schema().field(*position).data_type(), DataType::Timestamp(..))
+                    || self.chunks(group, *position).filter_map(range_of).all(|all| column.range_may_hold(*day, &all))
             }
             _ => true,
         };
@@ -139,11 +134,16 @@ impl FileScan {
 
     fn reader(&self, group: usize, bytes: Pieces) -> Result<ParquetRecordBatchReader> {
         let mut fields = self.footer.schema().fields().to_vec();
-        for (wanted, source, _) in &self.columns {
+        for (wanted, source) in &self.columns {
             if let (true, Source::Stored(at)) = (wanted.dictionary, source)
                 && self.chunks(group, *at).all(is_dictionary_encoded)
             {
                 fields[*at] = Arc::new(with_dictionary(&fields[*at]));
+            }
+        }
+        for &at in &self.stored {
+            if self.chunks(group, at).any(|chunk| chunk.column_type() == PhysicalType::INT96) {
+                fields[at] = Arc::new(in_microseconds(&fields[at]));
             }
         }
         let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
@@ -165,21 +165,29 @@ impl FileScan {
 
     fn conform(&self, stored: &RecordBatch, first_row: u64) -> Result<RecordBatch> {
         let rows = stored.num_rows();
-        let array = |(wanted, source, data_type): &(Wanted, Source, DataType)| match source {
-            Source::Constant(value) => take(value, &UInt32Array::from_value(0, rows), None),
+        let array = |(wanted, source): &(Wanted, Source)| match source {
+            Source::Constant(value) => constant::repeat(value, rows),
             Source::Stored(position) => match stored.column(self.stored.partition_point(|other| other < position)) {
                 array if wanted.dictionary && has_dictionary(array.data_type()) => Ok(array.clone()),
-                array => cast_with_options(array, data_type, &CastOptions { safe: false, ..CastOptions::default() }),
+                array => convert(array, &wanted.field.field_type),
             },
         };
-        let arrays: Vec<ArrayRef> = self.columns.iter().map(array).try_collect()?;
+        let inherited =
+            |column: &_| array(column).map(|it| lineage::inherit(it, &column.0.field, &self.entry, first_row));
+        let arrays: Vec<ArrayRef> = self.columns.iter().map(inherited).try_collect()?;
         let (wanted, for_filters) = arrays.split_at(self.scan.wanted.len());
         let (days, keys) = for_filters.split_at(self.filters_days.into());
 
         let mut masks: Vec<BooleanArray> = self.deletes.live_rows(first_row, rows, keys)?;
         masks.extend(match (&self.scan.keep, days) {
-            (Keep::Day(column, day), [days]) => Some(not_distinct(days, &Scalar::new(column.array(*day)))?),
-            (Keep::OtherDays(column, day), [days]) => Some(distinct(days, &Scalar::new(column.array(*day)))?),
+            (Keep::Day(column, day), [values]) => {
+                let wanted = Date32Type::from_naive_date(*day);
+                Some(BooleanArray::from_unary(&column.days(values)?, |day| day == wanted))
+            }
+            (Keep::OtherDays(column, days), [values]) => {
+                let goes = |day| Date32Type::to_naive_date_opt(day).is_some_and(|day| days.contains(&day));
+                Some(column.days(values)?.iter().map(|day| Some(!day.is_some_and(goes))).collect())
+            }
             _ => None,
         });
         let named =
@@ -232,8 +240,25 @@ fn in_decoder<T>(call: impl FnOnce() -> T) -> Result<T> {
     catch_unwind(AssertUnwindSafe(call)).map_err(|_| Error::invalid("it cannot be decoded"))
 }
 
-fn spans<T: PartialOrd + ?Sized>(min: Option<&T>, max: Option<&T>, value: &T) -> bool {
-    min.is_none_or(|min| min <= value) && max.is_none_or(|max| value <= max)
+fn range_of(chunk: &ColumnChunkMetaData) -> Option<[PrimitiveLiteral; 2]> {
+    Some(match chunk.statistics()? {
+        Statistics::Int32(all) => [*all.min_opt()?, *all.max_opt()?].map(PrimitiveLiteral::Int),
+        Statistics::Int64(all) => [*all.min_opt()?, *all.max_opt()?].map(PrimitiveLiteral::Long),
+        Statistics::ByteArray(all) => [all.min_opt()?.as_utf8().ok()?, all.max_opt()?.as_utf8().ok()?]
+            .map(|text| PrimitiveLiteral::String(text.into())),
+        _ => return None,
+    })
+}
+
+/// The decoder reads INT96 as nanoseconds unless told otherwise, and those wrap around after the year 2262.
+fn in_microseconds(field: &Field) -> Field {
+    field.clone().with_data_type(match field.data_type() {
+        DataType::Timestamp(TimeUnit::Nanosecond, zone) => DataType::Timestamp(TimeUnit::Microsecond, zone.clone()),
+        DataType::List(item) => DataType::List(in_microseconds(item).into()),
+        DataType::Map(pair, sorted) => DataType::Map(in_microseconds(pair).into(), *sorted),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(|field| in_microseconds(field)).collect()),
+        other => other.clone(),
+    })
 }
 
 /// A writer gives up on a dictionary that grows too large, and rebuilding it would cost more than it saves.

@@ -45,7 +45,7 @@ pub async fn load(table: &Arc<Table>, deletes: Vec<Entry>, data: &[Entry]) -> Re
     let mut loaded = Deletes::default();
     let by_position = by_position
         .into_iter()
-        .filter(|entry| only_target(entry).is_none_or(|path| sequence_numbers.contains_key(&*path)));
+        .filter(|entry| entry.only_target().is_none_or(|path| sequence_numbers.contains_key(&*path)));
     let mut read = stream::iter(by_position).map(|entry| positions(table, entry)).buffer_unordered(CONCURRENT_READS);
     while let Some((sequence_number, targets)) = read.try_next().await? {
         for (path, rows) in targets {
@@ -67,12 +67,7 @@ pub async fn load(table: &Arc<Table>, deletes: Vec<Entry>, data: &[Entry]) -> Re
 
 async fn equality(table: &Arc<Table>, ids: &[i32], files: Vec<Entry>) -> Result<Equality> {
     // A delete still applies after its column is dropped.
-    let field = |id: &i32| {
-        let newest_first = table.metadata.schemas_iter().sorted_by_key(|schema| std::cmp::Reverse(schema.schema_id()));
-        std::iter::once(table.metadata.current_schema())
-            .chain(newest_first)
-            .find_map(|schema| schema.as_struct().field_by_id(*id).cloned())
-    };
+    let field = |id: &i32| table.schemas().find_map(|schema| schema.as_struct().field_by_id(*id).cloned());
     let fields: Vec<_> = ids.iter().map(field).collect::<Option<_>>().filter(|_| !ids.is_empty()).ok_or_else(|| {
         Error::invalid(format!(
             "{} deletes by a nested or unknown column, which is not supported; compact the table",
@@ -97,13 +92,6 @@ async fn equality(table: &Arc<Table>, ids: &[i32], files: Vec<Entry>) -> Result<
     }
     drop(read);
     Ok(Equality { fields, converter, newest: keys.values().copied().max().unwrap_or_default(), keys })
-}
-
-/// The one data file that a position delete names, when its metadata says so.
-fn only_target(entry: &Entry) -> Option<String> {
-    let [lower, upper] =
-        [entry.file().lower_bounds(), entry.file().upper_bounds()].map(|bounds| bounds.get(&FILE_PATH_ID));
-    entry.file().referenced_data_file().or(lower.filter(|_| lower == upper).map(|path| path.to_human_string()))
 }
 
 async fn read(table: &Arc<Table>, entry: Entry, wanted: Vec<Wanted>) -> Result<(i64, Vec<RecordBatch>)> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, BooleanBufferBuilder};
 use arrow::row::RowConverter;
-use iceberg::spec::{Literal, NestedFieldRef, PrimitiveLiteral, Struct};
+use iceberg::spec::{NestedFieldRef, Struct};
 use itertools::Itertools;
 use roaring::RoaringTreemap;
 
@@ -88,13 +88,7 @@ impl FileDeletes {
 
 /// The partition whose deletes apply to a file, or that a delete file applies to.
 pub fn scope(entry: &Entry) -> Scope {
-    // A column may have been promoted between the data's commit and the delete's.
-    let widened = entry.file().partition().iter().map(|value| match value? {
-        Literal::Primitive(PrimitiveLiteral::Int(value)) => Some(Literal::long(*value)),
-        Literal::Primitive(PrimitiveLiteral::Float(value)) => Some(Literal::double(value.0)),
-        other => Some(other.clone()),
-    });
-    (!entry.spec.is_unpartitioned()).then(|| (entry.spec.spec_id(), widened.collect()))
+    (!entry.spec.is_unpartitioned()).then(|| (entry.spec.spec_id(), entry.file().partition().clone()))
 }
 
 #[cfg(test)]

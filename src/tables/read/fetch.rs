@@ -21,14 +21,14 @@ const CONCURRENT_REQUESTS: usize = 16;
 /// Enough for nearly every footer, and for all of a small file.
 const TAIL_BYTES: u64 = 128 * 1024;
 /// Object storage needs many requests in flight. On disk, reading far ahead only costs fresh memory.
-const AHEAD_BYTES_ON_S3: u32 = 32 * 1024 * 1024;
+const AHEAD_BYTES_IN_CLOUD: u32 = 32 * 1024 * 1024;
 const AHEAD_BYTES_ON_DISK: u32 = 4 * 1024 * 1024;
 
 /// Starts fetching, and yields each row group as it arrives. The iterator blocks.
 pub fn start(scan: Scan, files: Vec<Entry>) -> impl Iterator<Item = Chunk> + Send + use<> {
     let (sender, receiver) = mpsc::channel();
-    let on_s3 = files.first().is_some_and(|entry| entry.path().starts_with("s3"));
-    let ahead = if on_s3 { AHEAD_BYTES_ON_S3 } else { AHEAD_BYTES_ON_DISK };
+    let on_disk = files.first().is_some_and(|entry| Storage::is_on_disk(entry.path()));
+    let ahead = if on_disk { AHEAD_BYTES_ON_DISK } else { AHEAD_BYTES_IN_CLOUD };
     let (scan, budget) = (Arc::new(scan), Arc::new(Semaphore::new(ahead as usize)));
     let opened = stream::iter(files).map(move |entry| open(scan.clone(), entry)).buffer_unordered(CONCURRENT_REQUESTS);
     let groups = opened
@@ -66,7 +66,7 @@ pub fn start(scan: Scan, files: Vec<Entry>) -> impl Iterator<Item = Chunk> + Sen
 pub async fn collect<T: Send + 'static>(
     scan: Scan,
     files: Vec<Entry>,
-    each: fn(RecordBatch) -> Result<T>,
+    each: impl Fn(RecordBatch) -> Result<T> + Send + 'static,
 ) -> Result<Vec<T>> {
     let chunks = start(scan, files);
     tokio::task::spawn_blocking(move || chunks.flatten().map(|batch| each(batch?)).collect()).await?

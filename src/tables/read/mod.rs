@@ -1,10 +1,13 @@
 //! The one read path: plan from manifests, fetch column chunks ahead, decode on every core.
 
+mod convert;
 mod decode;
 mod delete_files;
 mod deletes;
 mod fetch;
 mod ids;
+mod lineage;
+mod member;
 mod pieces;
 mod projection;
 mod resolve;
@@ -13,22 +16,22 @@ mod scan;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch};
-use arrow::compute::cast;
-use arrow::datatypes::DataType;
-use iceberg::spec::{ManifestContentType, ManifestFile};
+use arrow::array::RecordBatch;
+use arrow::datatypes::Date32Type;
+use iceberg::spec::{ManifestContentType, ManifestFile, NestedFieldRef};
 use indicatif::ProgressBar;
 use itertools::Itertools;
 
+use deletes::Deletes;
 use fetch::collect;
 use projection::Projection;
 use scan::{Keep, Scan, Wanted};
 
 use super::Table;
+use super::day::DayColumn;
 use super::manifests::{self, Entry};
-use super::partition::DayColumn;
 use crate::error::Result;
-use crate::model::{Chunk, Day, Rows, Select, Today, Warnings, parse_day};
+use crate::model::{Chunk, Day, Rows, Select, Today, Warnings};
 
 /// Plans the read of `day` and starts fetching. Batches are decoded as the caller takes them.
 pub async fn rows(
@@ -40,11 +43,18 @@ pub async fn rows(
 ) -> Result<Rows> {
     let (day, column) = (today.day, DayColumn::of(&table)?);
     let projection = Arc::new(Projection::new(&table, &select, today)?);
-    let (manifests, others) = manifests::for_day(&table, column.as_ref(), day).await?;
+    let may_hold =
+        |manifest: &_, spec: &Arc<_>| column.as_ref().is_none_or(|it| it.manifest_may_hold(day, manifest, spec));
+    let (manifests, others) = manifests::open_some(&table, may_hold).await?;
+    if let Some(column) = &column {
+        column.check_spelling(&table, day, &manifests, &others)?;
+    }
     let day_of = |manifest: &ManifestFile| {
         column.as_ref()?.only_day_in_manifest(manifest, table.spec(manifest.partition_spec_id).ok()?)
     };
-    let newest_other_day = others.iter().filter_map(day_of).max();
+    let entries = manifests.iter().flat_map(|manifest| &manifest.entries).filter(|entry| entry.is_data());
+    let in_files = entries.filter_map(|entry| column.as_ref()?.only_day_in_file(entry.file(), &entry.spec));
+    let newest_other_day = others.iter().filter_map(day_of).chain(in_files).filter(|&other| other != day).max();
     let (data, deletes) =
         manifests.into_iter().flat_map(|manifest| manifest.entries).partition::<Vec<_>, _>(Entry::is_data);
     let data = data
@@ -68,24 +78,29 @@ pub async fn rows(
     Ok(Rows { select, table: name, today, newest_other_day, schema, chunks: Box::new(chunks), warnings })
 }
 
-/// Every column of a data file's live rows, except those of `day`. `None` if it has no row of `day` to lose.
+/// Every column of a data file's live rows, except those of `days`. `None` if it has no such row to lose.
+/// The rows are decoded as they are taken, and taking them blocks.
 pub async fn survivors(
     table: &Arc<Table>,
     column: &DayColumn,
-    day: Day,
+    days: &BTreeSet<Day>,
     file: &Entry,
     deletes: &[Entry],
-) -> Result<Option<Vec<RecordBatch>>> {
-    let files = std::slice::from_ref(file);
-    let read = async |wanted, keep| {
-        let deletes = delete_files::load(table, deletes.to_vec(), files).await?;
-        collect(Scan { table: table.clone(), wanted, keep, deletes }, files.to_vec(), Ok).await
-    };
-    let of_day = read(vec![Wanted::plain(&column.field)], Keep::Day(column.clone(), day)).await?;
-    if of_day.iter().all(|batch| batch.num_rows() == 0) {
+) -> Result<Option<Chunk>> {
+    let files = vec![file.clone()];
+    let load = || delete_files::load(table, deletes.to_vec(), &files);
+    if days_in(table, column, files.clone(), load().await?).await?.is_disjoint(days) {
         return Ok(None);
     }
-    read(table.fields().iter().map(Wanted::plain).collect(), Keep::OtherDays(column.clone(), day)).await.map(Some)
+    let wanted = survivors_fields(table, file).iter().map(Wanted::plain).collect();
+    let keep = Keep::OtherDays(column.clone(), days.clone());
+    let scan = Scan { table: table.clone(), wanted, keep, deletes: load().await? };
+    Ok(Some(Box::new(fetch::start(scan, files).flatten())))
+}
+
+/// The columns that [`survivors`] reads.
+pub fn survivors_fields(table: &Table, file: &Entry) -> Vec<NestedFieldRef> {
+    table.fields().iter().cloned().chain(lineage::fields(file)).collect()
 }
 
 /// The days that have rows, opening only the manifests and files whose metadata does not say.
@@ -97,7 +112,7 @@ pub async fn days(table: Arc<Table>) -> Result<BTreeSet<Day>> {
     let (mut days, mut unknown) = (BTreeSet::new(), Vec::new());
     for manifest in listed {
         match column.only_day_in_manifest(&manifest, table.spec(manifest.partition_spec_id)?) {
-            Some(day) if !has_deletes && manifest.added_rows_count.or(manifest.existing_rows_count).is_some() => {
+            Some(day) if !has_deletes && manifests::has_counts(&manifest) => {
                 days.extend(
                     (manifest.added_rows_count > Some(0) || manifest.existing_rows_count > Some(0)).then_some(day),
                 );
@@ -116,17 +131,16 @@ pub async fn days(table: Arc<Table>) -> Result<BTreeSet<Day>> {
             None => mixed.push(entry),
         }
     }
-    let scan = Scan { table, wanted: vec![Wanted::plain(&column.field)], keep: Keep::All, deletes };
-    let days_in = |batch: RecordBatch| {
-        let texts = cast(batch.column(0), &DataType::Utf8)?;
-        Ok(texts
-            .as_string::<i32>()
-            .iter()
-            .flatten()
-            .dedup()
-            .filter_map(|text| parse_day(text).ok())
-            .collect::<BTreeSet<_>>())
-    };
-    days.extend(collect(scan, mixed, days_in).await?.into_iter().flatten());
+    days.extend(days_in(&table, &column, mixed, deletes).await?);
     Ok(days)
+}
+
+async fn days_in(table: &Arc<Table>, column: &DayColumn, files: Vec<Entry>, deletes: Deletes) -> Result<BTreeSet<Day>> {
+    let scan = Scan { table: table.clone(), wanted: vec![Wanted::plain(&column.field)], keep: Keep::All, deletes };
+    let column = column.clone();
+    let days_in_batch = move |batch: RecordBatch| {
+        let days = column.days(batch.column(0))?;
+        Ok(days.iter().flatten().dedup().filter_map(Date32Type::to_naive_date_opt).collect::<BTreeSet<_>>())
+    };
+    Ok(collect(scan, files, days_in_batch).await?.into_iter().flatten().collect())
 }

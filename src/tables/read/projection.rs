@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use arrow::array::{Array, ArrayRef, RecordBatch};
+use arrow::array::{Array, ArrayRef, RecordBatch, new_empty_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use iceberg::arrow::type_to_arrow_type;
 use itertools::Itertools;
 
 use super::ids::Cleaner;
+use super::member::Member;
 use super::scan::Wanted;
 use crate::error::{Error, Result};
 use crate::model::{Chunk, Column, ColumnKind, Expression, Select, Today, Warnings, frame};
@@ -21,6 +22,8 @@ pub struct Projection {
     pub wanted: Vec<Wanted>,
     /// The selected columns, with the types that they have before they are made uniform.
     pub schema: SchemaRef,
+    /// For each of `wanted`, the part that is used and the name that it goes by.
+    members: Vec<(String, Member)>,
     outputs: Vec<Output>,
     as_frame: bool,
     today: Today,
@@ -44,6 +47,7 @@ impl Projection {
         let mut projection = Self {
             wanted: Vec::new(),
             schema: Schema::empty().into(),
+            members: Vec::new(),
             outputs: Vec::new(),
             as_frame: select.as_frame,
             today,
@@ -57,17 +61,20 @@ impl Projection {
     fn add(&mut self, table: &Table, column: &Column) -> Result<Field> {
         let setting = format!("columns.{}", column.name);
         let mut read = |name: &str, dictionary: bool| -> Result<(usize, Field)> {
-            let field = table.field(name, &setting)?;
-            self.wanted.push(Wanted { field: field.clone(), dictionary });
-            Ok((self.wanted.len() - 1, Field::new(name, type_to_arrow_type(&field.field_type)?, true)))
+            let wants_ids = dictionary && matches!(column.kind, ColumnKind::ListOf(_));
+            let member = Member::find(table, name, &setting, wants_ids)?;
+            let no_rows = member.of(&new_empty_array(&type_to_arrow_type(&member.field.field_type)?))?;
+            self.wanted.push(Wanted { field: member.field.clone(), dictionary });
+            self.members.push((name.to_owned(), member));
+            Ok((self.wanted.len() - 1, Field::new(name, no_rows.data_type().clone(), true)))
         };
         let mapping = table.settings.columns.get(&column.name);
-        let (origin, data_type) = match mapping.filter(|mapping| mapping.as_column().is_none()) {
+        let (origin, data_type) = match mapping.filter(|mapping| mapping.as_path().is_none()) {
             None => {
                 let dictionary =
                     !self.as_frame && matches!(column.kind, ColumnKind::Id | ColumnKind::ListOf(_) | ColumnKind::Code);
                 let (position, field) =
-                    read(mapping.and_then(Expression::as_column).unwrap_or(&column.name), dictionary)?;
+                    read(mapping.and_then(Expression::as_path).as_ref().unwrap_or(&column.name), dictionary)?;
                 (Origin::Read(position), field.data_type().clone())
             }
             Some(expression) => {
@@ -77,7 +84,8 @@ impl Projection {
                     names.unwrap_or_else(|| table.fields().iter().take(1).map(|field| field.name.clone()).collect());
                 let (positions, fields): (Vec<_>, Vec<_>) =
                     names.iter().map(|name| read(name, false)).collect::<Result<_>>()?;
-                let trial = evaluate(expression, &RecordBatch::new_empty(Schema::new(fields).into()), self.today);
+                let trial =
+                    frame::evaluate(expression, &RecordBatch::new_empty(Schema::new(fields).into()), self.today);
                 let trial = trial.map_err(|error| error.at(format!("tables.{}.{setting}", table.asset)))?;
                 (Origin::Computed(expression.clone(), positions), trial.data_type().clone())
             }
@@ -98,7 +106,7 @@ impl Projection {
     pub fn apply(self: Arc<Self>, chunk: Chunk, table: Arc<Table>, warnings: Warnings) -> Chunk {
         let mut cleaners = self.outputs.iter().map(|output| Cleaner::new(output.column.kind)).collect_vec();
         Box::new(chunk.map(move |read| {
-            let (read, mut columns) = (read?, Vec::new());
+            let (read, mut columns) = (self.members_of(&read?)?, Vec::new());
             for (output, cleaner) in self.outputs.iter().zip(&mut cleaners) {
                 columns.push((output.column.name.clone(), self.column(output, &read, cleaner)?, true));
                 if let Some(sample) = cleaner.float.as_ref().filter(|_| !output.has_warned.swap(true, Relaxed)) {
@@ -109,10 +117,18 @@ impl Projection {
         }))
     }
 
+    fn members_of(&self, read: &RecordBatch) -> Result<RecordBatch> {
+        let member = |((name, member), array): (&(String, Member), _)| Ok((name.clone(), member.of(array)?, true));
+        let members = self.members.iter().zip(read.columns()).map(member);
+        Ok(RecordBatch::try_from_iter_with_nullable(members.collect::<Result<Vec<_>>>()?)?)
+    }
+
     fn column(&self, output: &Output, read: &RecordBatch, cleaner: &mut Cleaner) -> Result<ArrayRef> {
         let array = match &output.origin {
             Origin::Read(position) => read.column(*position).clone(),
-            Origin::Computed(expression, positions) => evaluate(expression, &read.project(positions)?, self.today)?,
+            Origin::Computed(expression, positions) => {
+                frame::evaluate(expression, &read.project(positions)?, self.today)?
+            }
         };
         match output.column.kind {
             _ if self.as_frame => cleaner.in_own_type(&array),
@@ -134,11 +150,6 @@ fn float_warning(table: &Table, column: &Column, sample: &str) -> String {
         table.name(),
         column.name
     )
-}
-
-fn evaluate(expression: &Expression, inputs: &RecordBatch, today: Today) -> Result<ArrayRef> {
-    let values = expression.evaluate(&frame::from_arrow(inputs.schema_ref(), std::slice::from_ref(inputs))?, today)?;
-    Ok(frame::to_arrow(values.into_frame())?.column(0).clone())
 }
 
 /// What a column should have been, if it is not that.

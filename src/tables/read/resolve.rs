@@ -1,18 +1,14 @@
 //! Where a table's column is in one data file. Columns are matched by field id, never by name.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use arrow::array::*;
-use arrow::datatypes::DataType;
-use iceberg::arrow::type_to_arrow_type;
-use iceberg::spec::{Literal, NameMapping, NestedField, PrimitiveLiteral, Transform};
-use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
+use arrow::array::ArrayRef;
+use iceberg::spec::{NameMapping, NestedField, Transform};
 use parquet::schema::types::SchemaDescriptor;
 
 use crate::error::{Context, Error, Result};
-use crate::tables::Table;
 use crate::tables::manifests::Entry;
+use crate::tables::{Table, constant};
 
 const NAME_MAPPING: &str = "schema.name-mapping.default";
 
@@ -51,48 +47,5 @@ pub fn source(field: &NestedField, positions: &HashMap<i32, usize>, entry: &Entr
         entry.spec.fields().iter().position(|part| part.source_id == field.id && part.transform == Transform::Identity);
     let value =
         identity.and_then(|index| entry.file().partition().fields().get(index)).unwrap_or(&field.initial_default);
-    let data_type = type_to_arrow_type(&field.field_type)?;
-    let array: ArrayRef = match value {
-        None if field.required => {
-            return Err(Error::invalid(format!("the file lacks the required column `{}`", field.name)));
-        }
-        None => new_null_array(&data_type, 1),
-        Some(Literal::Primitive(PrimitiveLiteral::Boolean(value))) => Arc::new(BooleanArray::from(vec![*value])),
-        Some(Literal::Primitive(PrimitiveLiteral::Int(value))) => Arc::new(Int32Array::from(vec![*value])),
-        Some(Literal::Primitive(PrimitiveLiteral::Long(value))) => Arc::new(Int64Array::from(vec![*value])),
-        Some(Literal::Primitive(PrimitiveLiteral::Float(value))) => Arc::new(Float32Array::from(vec![value.0])),
-        Some(Literal::Primitive(PrimitiveLiteral::Double(value))) => Arc::new(Float64Array::from(vec![value.0])),
-        Some(Literal::Primitive(PrimitiveLiteral::String(value))) => Arc::new(StringArray::from(vec![value.as_str()])),
-        Some(_) => {
-            let (name, kind) = (&field.name, &field.field_type);
-            return Err(Error::invalid(format!(
-                "the file lacks `{name}`, and filling in a {kind} is not supported; rewrite the file"
-            )));
-        }
-    };
-    Ok(Source::Constant(arrow::compute::cast(&array, &data_type)?))
-}
-
-/// Whether a cast reads the file's type as the table's faithfully.
-/// It would parse text, and match a struct's fields by position.
-pub fn readable_as(stored: &DataType, wanted: &DataType) -> bool {
-    use DataType::*;
-    match (stored, wanted) {
-        (Null, _) | (Binary | Utf8, Utf8) | (Binary, LargeBinary) | (Float32, Float64) => true,
-        (Timestamp(..), Timestamp(..)) | (Time32(_) | Time64(_), Time64(_)) | (Decimal128(..), Decimal128(..)) => true,
-        (List(stored), List(wanted)) | (Map(stored, _), Map(wanted, _)) => {
-            readable_as(stored.data_type(), wanted.data_type())
-        }
-        (Struct(stored), Struct(wanted)) => {
-            stored.len() == wanted.len()
-                && stored.iter().zip(wanted).all(|(stored, wanted)| {
-                    let [stored_id, wanted_id] =
-                        [stored, wanted].map(|field| field.metadata().get(PARQUET_FIELD_ID_META_KEY));
-                    stored.name() == wanted.name()
-                        && stored_id.is_none_or(|_| stored_id == wanted_id)
-                        && readable_as(stored.data_type(), wanted.data_type())
-                })
-        }
-        _ => stored == wanted || (stored.is_integer() && wanted.is_integer()),
-    }
+    constant::for_absent(field, value.as_ref()).map(Source::Constant)
 }

@@ -1,5 +1,6 @@
 //! What a read asks of a table's files.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use iceberg::spec::NestedFieldRef;
@@ -7,7 +8,7 @@ use iceberg::spec::NestedFieldRef;
 use super::deletes::Deletes;
 use crate::model::Day;
 use crate::tables::Table;
-use crate::tables::partition::DayColumn;
+use crate::tables::day::DayColumn;
 
 /// A column of the table to decode.
 #[derive(Clone)]
@@ -28,7 +29,7 @@ impl Wanted {
 pub enum Keep {
     All,
     Day(DayColumn, Day),
-    OtherDays(DayColumn, Day),
+    OtherDays(DayColumn, BTreeSet<Day>),
 }
 
 /// What all the files of one read share: the columns, the days and the deletes.

@@ -5,10 +5,11 @@ use std::collections::hash_map::Entry;
 
 use arrow::array::RecordBatch;
 use arrow::compute::cast;
+use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
 use futures::future::try_join_all;
 use iceberg::arrow::{RecordBatchPartitionSplitter, schema_to_arrow_schema};
-use iceberg::spec::{DataContentType, DataFile, DataFileBuilder, DataFileFormat, Literal, Struct};
+use iceberg::spec::{DataContentType, DataFile, DataFileBuilder, DataFileFormat, Literal, Schema, Struct};
 use itertools::Itertools;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
@@ -18,8 +19,11 @@ use rayon::prelude::*;
 
 use super::layout::Layout;
 use crate::error::{Error, Result};
-use crate::model::Day;
-use crate::tables::{Table, manifests};
+use crate::model::{Chunk, Day};
+use crate::tables::{Table, manifests, read};
+
+/// A copied file is cut into parts of about this size, since each is in memory until it is stored.
+const PART_BYTES: usize = 32 * 1024 * 1024;
 
 type Writer = ArrowWriter<Vec<u8>>;
 
@@ -39,7 +43,10 @@ pub fn day(
         for (partition, batch) in split(layout, day, layout.arrange(&batch?, day)?)? {
             match writers.entry(partition) {
                 Entry::Occupied(writer) => writer.into_mut(),
-                Entry::Vacant(slot) => slot.insert(writer(&batch)?),
+                Entry::Vacant(slot) => {
+                    // Ids are hashes in no order, so statistics would cost time and rule nothing out.
+                    slot.insert(writer(batch.schema(), EnabledStatistics::None)?)
+                }
             }
             .write(&batch)?;
         }
@@ -49,7 +56,7 @@ pub fn day(
         let mut encoded = close(writer, layout.spec.spec_id(), partition)?;
         // With these bounds, a day can be found and replaced however the table is partitioned.
         if let Some(column) = &layout.day_column {
-            let bounds = HashMap::from([(column.field.id, column.datum(day))]);
+            let bounds = HashMap::from([(column.field.id, column.value(day)?)]);
             encoded
                 .file
                 .lower_bounds(bounds.clone())
@@ -64,15 +71,33 @@ pub fn day(
     Ok(files.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
-/// What is left of a file that spanned several days, in its old partition.
-pub fn survivors(table: &Table, original: &manifests::Entry, batches: &[RecordBatch]) -> Result<Option<Encoded>> {
-    let schema = schema_to_arrow_schema(table.metadata.current_schema())?.into();
-    let mut writer = writer(&RecordBatch::new_empty(std::sync::Arc::clone(&schema)))?;
+/// The next part of what is left of a file that spanned several days, in its old partition. `None` after the last.
+pub fn survivors(table: &Table, original: &manifests::Entry, batches: &mut Chunk) -> Result<Option<Encoded>> {
+    let schema = Schema::builder().with_fields(read::survivors_fields(table, original)).build()?;
+    let schema = SchemaRef::from(schema_to_arrow_schema(&schema)?);
+    let (mut writer, mut rows) = (writer(schema.clone(), EnabledStatistics::Chunk)?, 0);
     for batch in batches {
-        writer.write(&RecordBatch::try_new(schema.clone(), batch.columns().to_vec())?)?;
+        let batch = RecordBatch::try_new(schema.clone(), batch?.columns().to_vec())?;
+        rows += batch.num_rows();
+        writer.write(&batch)?;
+        if writer.bytes_written() + writer.in_progress_size() > PART_BYTES {
+            break;
+        }
     }
-    let any = batches.iter().any(|batch| batch.num_rows() > 0);
-    any.then(|| close(writer, original.spec.spec_id(), original.file().partition().clone())).transpose()
+    if rows == 0 {
+        return Ok(None);
+    }
+    // What was true of all the rows is true of some of them.
+    let (spec_id, original) = (original.spec.spec_id(), original.file());
+    let zeros = |counts: &HashMap<i32, u64>| counts.clone().into_iter().filter(|&(_, count)| count == 0).collect();
+    let mut encoded = close(writer, spec_id, original.partition().clone())?;
+    encoded
+        .file
+        .lower_bounds(original.lower_bounds().clone())
+        .upper_bounds(original.upper_bounds().clone())
+        .null_value_counts(zeros(original.null_value_counts()))
+        .nan_value_counts(zeros(original.nan_value_counts()));
+    Ok(Some(encoded))
 }
 
 /// Stores the files under new names. No reader sees them until a commit lists them.
@@ -94,11 +119,7 @@ fn split(layout: &Layout, day: Day, batch: RecordBatch) -> Result<Vec<(Struct, R
     }
     let value = |field: &iceberg::spec::PartitionField| match field.transform {
         iceberg::spec::Transform::Void => Some(None),
-        _ => Some(Some(Literal::from(layout.day_column.as_ref()?.transformed(
-            day,
-            field.source_id,
-            &field.transform,
-        )?))),
+        _ => Some(Some(Literal::from(layout.day_column.as_ref()?.partition_value(day, field)?))),
     };
     if let Some(partition) = layout.spec.fields().iter().map(value).collect() {
         return Ok(vec![(partition, batch)]);
@@ -116,14 +137,13 @@ fn split(layout: &Layout, day: Day, batch: RecordBatch) -> Result<Vec<(Struct, R
     Ok(parts.into_iter().map(|(key, batch)| (key.data().clone(), batch)).collect())
 }
 
-fn writer(like: &RecordBatch) -> Result<Writer> {
-    // Ids are hashes in no order, so statistics would cost time and rule nothing out.
+fn writer(schema: SchemaRef, statistics: EnabledStatistics) -> Result<Writer> {
     let properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(ZstdLevel::default()))
-        .set_statistics_enabled(EnabledStatistics::None)
+        .set_statistics_enabled(statistics)
         .build();
     let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
-    Ok(ArrowWriter::try_new_with_options(Vec::new(), like.schema(), options)?)
+    Ok(ArrowWriter::try_new_with_options(Vec::new(), schema, options)?)
 }
 
 fn close(mut writer: Writer, spec_id: i32, partition: Struct) -> Result<Encoded> {

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, UInt32Array, new_null_array};
-use arrow::compute::{CastOptions, cast, cast_with_options, take};
+use arrow::array::{ArrayRef, RecordBatch, new_null_array};
+use arrow::compute::{CastOptions, cast, cast_with_options};
 use arrow::datatypes::{DataType, Schema};
 use iceberg::TableCreation;
 use iceberg::arrow::{arrow_schema_to_schema_auto_assign_ids, schema_to_arrow_schema, type_to_arrow_type};
@@ -12,10 +12,14 @@ use iceberg::spec::{PartitionSpec, PartitionSpecRef, SchemaRef, Transform};
 use itertools::Itertools;
 
 use crate::error::{Context, Error, Result};
-use crate::model::Day;
 use crate::model::settings::TableSettings;
-use crate::tables::Table;
-use crate::tables::partition::DayColumn;
+use crate::model::{Day, frame};
+use crate::tables::day::DayColumn;
+use crate::tables::{Table, constant};
+
+/// Every metadata file repeats all the snapshots before it, so a table that kept them all would grow by the square.
+const NEW_TABLES: [(&str, &str); 2] =
+    [("write.metadata.delete-after-commit.enabled", "true"), ("write.metadata.previous-versions-max", "3")];
 
 /// The schema and partitioning that new files must have, and which of the columns we fill.
 pub struct Layout {
@@ -29,10 +33,13 @@ pub struct Layout {
 
 impl Layout {
     /// Fits our columns to an existing table, or says why it cannot take them.
-    pub fn of(table: &Table, ours: &Schema) -> Result<Self> {
-        let day_column = DayColumn::of(table)?;
+    pub async fn of(table: &Table, ours: &Schema) -> Result<Self> {
+        let day_column = match DayColumn::of(table)? {
+            Some(column) => Some(column.spelt_as_in(table).await?),
+            None => None,
+        };
         let keeps_days = !table.metadata.default_partition_spec().is_unpartitioned()
-            || table.column_names().contains(TableSettings::DEFAULT_PARTITION_COLUMN);
+            || table.has_column(TableSettings::DEFAULT_PARTITION_COLUMN);
         if day_column.is_none() && keeps_days {
             return Err(Error::invalid(format!(
                 "with tables.{}.partition_column null, a write would erase all its other partitions; name the column",
@@ -52,7 +59,8 @@ impl Layout {
             }
             Ok((field.id, our.name().clone()))
         };
-        let (ours, mut problems): (HashMap<_, _>, Vec<_>) = ours.fields().iter().map(place).partition_result();
+        let kept = ours.fields().iter().filter(|our| !frame::is_dispensable(our) || table.has_column(our.name()));
+        let (ours, mut problems): (HashMap<_, _>, Vec<_>) = kept.map(place).partition_result();
         let is_day = |id| day_column.as_ref().is_some_and(|column| column.field.id == id);
         let unfilled =
             table.fields().iter().filter(|field| field.required && !ours.contains_key(&field.id) && !is_day(field.id));
@@ -73,8 +81,8 @@ impl Layout {
 
     /// Our columns under their mapped names, after a date column to partition by, if one is configured.
     pub fn for_new_table(settings: &TableSettings, ours: &Schema) -> Result<Self> {
-        let day =
-            settings.partition_column.iter().map(|name| Ok(arrow::datatypes::Field::new(name, DataType::Date32, true)));
+        let day_name = settings.partition_column.as_deref().map(|name| their_name(settings, name)).transpose()?;
+        let day = day_name.iter().map(|&name| Ok(arrow::datatypes::Field::new(name, DataType::Date32, true)));
         let renamed =
             ours.fields().iter().map(|field| Ok(field.as_ref().clone().with_name(their_name(settings, field.name())?)));
         let schema = Arc::new(
@@ -82,8 +90,9 @@ impl Layout {
                 .or_invalid("columns")?,
         );
         let mut spec = PartitionSpec::builder(schema.clone());
-        if let Some(name) = &settings.partition_column {
-            spec = spec.add_partition_field(name, name, Transform::Identity)?;
+        if let Some(name) = day_name {
+            // dagster-iceberg insists on this transform and this name, if it is ever to write the table again.
+            spec = spec.add_partition_field(name, format!("part_{name}"), Transform::Day)?;
         }
         let (day_field, fields) = schema.as_struct().fields().split_at(settings.partition_column.iter().len());
         Ok(Self {
@@ -95,7 +104,8 @@ impl Layout {
     }
 
     /// What a catalog needs to create a table with this layout.
-    pub fn creation(&self, name: &str, properties: HashMap<String, String>) -> TableCreation {
+    pub fn creation(&self, name: &str, mut properties: HashMap<String, String>) -> TableCreation {
+        properties.extend(NEW_TABLES.map(|(key, value)| (key.to_owned(), value.to_owned())));
         let spec = self.spec.as_ref().clone().into_unbound();
         TableCreation::builder()
             .name(name.to_owned())
@@ -122,7 +132,7 @@ impl Layout {
                 (Some(array), _) => {
                     convert(array, arrow.data_type()).map_err(|error| error.at(format!("column `{}`", field.name)))?
                 }
-                (None, Some(column)) => take(&column.array(day), &UInt32Array::from_value(0, batch.num_rows()), None)?,
+                (None, Some(column)) => constant::repeat(&column.array(day)?, batch.num_rows())?,
                 (None, None) => new_null_array(arrow.data_type(), batch.num_rows()),
             };
             fields.push(arrow.as_ref().clone().with_data_type(array.data_type().clone()));

@@ -1,23 +1,23 @@
 //! Replaces one day of a table in one `overwrite` commit.
 
+mod commit;
 mod encode;
 mod layout;
+mod snapshot;
 mod stage;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
-use backon::{ExponentialBuilder, Retryable};
-use iceberg::spec::{FormatVersion, TableMetadataBuildResult};
+use backon::Retryable;
 use rayon::prelude::*;
 
 use layout::Layout;
+pub use stage::overwrite;
 
-use super::catalog::{self, Swap};
-use super::{Lake, Table};
+use super::{Lake, Table, catalog};
 use crate::error::{Error, Result};
 use crate::model::{Asset, Day, Writes};
 
@@ -43,8 +43,8 @@ impl Lake {
         let layout = match self.find(asset).await? {
             Some(table) => {
                 self.warn_of_takeover(&table);
-                let layout = self.check_writable(&table).and_then(|()| Layout::of(&table, &schema));
-                layout.map_err(|error| error.at(&table))?
+                self.check_writable(&table).map_err(|error| error.at(&table))?;
+                Layout::of(&table, &schema).await.map_err(|error| error.at(&table))?
             }
             None => Layout::for_new_table(&self.settings.table(asset), &schema).map_err(|error| error.at(asset))?,
         };
@@ -53,10 +53,14 @@ impl Lake {
 
     fn check_writable(&self, table: &Table) -> Result<()> {
         self.check_owner(table)?;
-        if table.metadata.format_version() > FormatVersion::V2 {
-            return Err(Error::invalid("writing format version 3 is not supported; write to a version 2 table"));
+        match catalog::foreign_type(&table.json) {
+            Some(kind) => Err(Error::invalid(format!(
+                "it has a column of the type {kind}, which cannot be written; \
+                 set tables.{}.identifier to another table",
+                table.asset
+            ))),
+            None => Ok(()),
         }
-        Ok(())
     }
 }
 
@@ -68,21 +72,20 @@ impl Staged {
         target.lake.progress.set_message(format!("writing {}", target.asset));
         let table = target.existing_or_created(writes).await?;
         let files = encode::upload(&table, files).await.map_err(|error| error.at(&table))?;
-        // Every attempt uses this id, so one whose answer was lost is recognised instead of repeated.
-        let snapshot_id = (uuid::Uuid::new_v4().as_u64_pair().1 >> 1).cast_signed();
+        let snapshot_id = new_snapshot_id();
         let stage = async |table: &Arc<Table>| {
             if table.metadata.snapshot_by_id(snapshot_id).is_some() {
                 return Ok(None);
             }
-            if !target.layout.fits(&Layout::of(table, &target.schema)?) {
+            if !target.layout.fits(&Layout::of(table, &target.schema).await?) {
                 return Err(Error::transient("its columns changed while this run was writing; run again"));
             }
-            let change = stage::overwrite(table, day, &files, snapshot_id).await?;
+            let change = overwrite(table, &[day].into(), &files, snapshot_id).await?;
             let mut all = target.lake.claim(table, Some(day)).await?;
             all.extend(properties.clone());
             Ok(Some(change.set_properties(all)?.build()?))
         };
-        target.commit(stage, writes).await?;
+        target.lake.commit(&target.asset, stage, writes).await?;
         Ok(snapshot_id)
     }
 }
@@ -90,6 +93,9 @@ impl Staged {
 impl Target {
     /// Encodes `batches` as they come, on every core, and writes nothing.
     pub fn stage(self, day: Day, batches: impl ParallelIterator<Item = Result<RecordBatch>>) -> Result<Staged> {
+        if let Some(column) = &self.layout.day_column {
+            column.value(day).map_err(|error| error.at(self.lake.settings.table(&self.asset).identifier))?;
+        }
         let files = tokio::task::block_in_place(|| encode::day(&self.layout, day, batches))?;
         Ok(Staged { target: self, day, files })
     }
@@ -100,10 +106,9 @@ impl Target {
         let stage = async |table: &Arc<Table>| {
             let mut properties = self.lake.claim(table, None).await?;
             properties.insert(key.to_owned(), value.to_owned());
-            let change = table.metadata.clone().into_builder(Some(table.metadata_location.clone()));
-            Ok(Some(change.set_properties(properties)?.build()?))
+            Ok(Some(table.change().set_properties(properties)?.build()?))
         };
-        self.commit(stage, writes).await
+        self.lake.commit(&self.asset, stage, writes).await
     }
 
     async fn existing_or_created(&self, writes: &Writes) -> Result<Arc<Table>> {
@@ -124,48 +129,9 @@ impl Target {
         writes.record();
         Ok(table)
     }
+}
 
-    /// Stages on the newest metadata and swaps, until that works or `stage` finds the change already there.
-    #[tracing::instrument(skip_all)]
-    async fn commit(
-        &self,
-        stage: impl AsyncFn(&Arc<Table>) -> Result<Option<TableMetadataBuildResult>>,
-        writes: &Writes,
-    ) -> Result<()> {
-        let name = self.lake.settings.table(&self.asset).identifier;
-        let attempt = || async {
-            let table = self
-                .lake
-                .reload(&self.asset)
-                .await?
-                .ok_or_else(|| Error::transient("it was dropped while this run was writing"))?;
-            self.lake.check_writable(&table)?;
-            let Some(change) = stage(&table).await? else { return Ok(Swap::Done) };
-            let swap = self.lake.catalog.swap(&catalog::identifier(&name)?, &table, &change).await;
-            // Files that no snapshot refers to are no write, but a swap whose answer was lost may be.
-            if swap.as_ref().map_or_else(Error::is_transient, |swap| *swap == Swap::Done) {
-                writes.record();
-            }
-            swap
-        };
-        // A backfill's runs all commit to one table, so a conflict gets far more tries than a fault.
-        let mut pauses = backon::BackoffBuilder::build(
-            ExponentialBuilder::new()
-                .with_min_delay(Duration::from_millis(20))
-                .with_max_delay(Duration::from_millis(500))
-                .with_max_times(30)
-                .with_jitter(),
-        );
-        let outcome = loop {
-            match (attempt.retry(catalog::backoff()).when(Error::is_transient).await, pauses.next()) {
-                (Ok(Swap::Conflict), Some(pause)) => tokio::time::sleep(pause).await,
-                (Ok(Swap::Conflict), None) => {
-                    break Err(Error::transient("other commits kept winning a conflict; run again"));
-                }
-                (outcome, _) => break outcome.map(drop),
-            }
-        };
-        self.lake.forget(&self.asset);
-        outcome.map_err(|error| error.at(format!("cannot commit to {name}")))
-    }
+/// Every attempt at a commit uses one id, so one whose answer was lost is recognised instead of repeated.
+pub fn new_snapshot_id() -> i64 {
+    (uuid::Uuid::new_v4().as_u64_pair().1 >> 1).cast_signed()
 }
