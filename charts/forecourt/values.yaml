@@ -69,7 +69,13 @@ report:
   # After this long, the run ends without its report.
   timeoutSeconds: 900
 
-# Single steps, started with `forecourt submit` or `kubectl create job --from`.
+# Runs `forecourt maintain` on the tables that this deployment owns. Its settings are under `maintain` in `config`.
+maintenance:
+  # In the market's time zone. By default, after the latest that Sunday's run can end.
+  cron: 0 20 * * 0
+  suspend: false
+
+# Maintenance, and single steps started with `forecourt submit` or `kubectl create job --from`.
 jobs:
   backoffLimit: 3
   activeDeadlineSeconds: 7200

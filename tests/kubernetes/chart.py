@@ -69,7 +69,7 @@ class Release:
 
     @property
     def jobs(self) -> dict[str, Object]:
-        """Each step's Job spec."""
+        """The Job spec of each step, and of maintenance."""
         return {
             item["metadata"]["labels"]["app.kubernetes.io/component"]: item["spec"]["jobTemplate"]["spec"]
             for item in self.all("CronJob")

@@ -16,10 +16,27 @@ def test_config_alone_renders_a_template_a_schedule_and_a_suspended_cronjob_for_
     release = render(values)
     assert sorted((item["kind"], item["metadata"]["name"]) for item in release.objects) == [
         ("ConfigMap", "acme"),
-        *[("CronJob", f"acme-{step}") for step in STEPS],
+        *[("CronJob", f"acme-{step}") for step in sorted([*STEPS, "maintain"])],
         *[(kind, "acme") for kind in ("CronWorkflow", "Role", "RoleBinding", "ServiceAccount", "WorkflowTemplate")],
     ]
-    assert [item["spec"]["suspend"] for item in release.all("CronJob")] == [True] * 3
+    assert [item["metadata"]["name"] for item in release.all("CronJob") if not item["spec"]["suspend"]] == [
+        "acme-maintain"
+    ]
+
+
+def test_maintenance_is_weekly_in_the_markets_zone_with_the_syncs_size_and_no_uri(values):
+    attributes(values, 2)["op_tags"] = {"ecs/memory": 300}
+    release = render(values)
+    spec = release.all("CronJob")[-1]["spec"]
+    assert (spec["schedule"], spec["timeZone"], spec["concurrencyPolicy"]) == (
+        "0 20 * * 0",
+        "America/Detroit",
+        "Forbid",
+    )
+    container = main(release.job_pod("maintain"))
+    assert (container["args"][0], container["resources"]["limits"]) == ("maintain", {"memory": "300Mi"})
+    assert "MONGO" not in json.dumps(container)
+    assert all(item["spec"]["suspend"] for item in render(values | {"maintenance": {"suspend": True}}).all("CronJob"))
 
 
 def test_the_configuration_reaches_the_pod_as_it_was_written(values):
@@ -97,7 +114,7 @@ def test_a_market_has_only_the_steps_that_it_configures(values):
     values["config"]["components"] = [sync, {"type": "other.Component", "attributes": {"name": "{{ x }}"}}, check]
     release = render(values)
     assert release.depends() == {"coverage-check": None, "mongo-sync": "coverage-check.Succeeded"}
-    assert sorted(release.jobs) == ["coverage-check", "mongo-sync"]
+    assert sorted(release.jobs) == ["coverage-check", "maintain", "mongo-sync"]
 
 
 def test_a_candidates_component_with_no_check_is_no_step(values):
@@ -122,7 +139,7 @@ def test_each_sync_component_is_a_step_of_its_own():
 def test_long_names_are_shortened_and_stay_distinct():
     release = render(example("toyota-ca"), "x" * 53)
     names = [item["metadata"]["name"] for item in release.all("CronJob") + release.all("CronWorkflow")]
-    assert len(set(names)) == 5
+    assert len(set(names)) == 6
     assert max(map(len, names)) == 52
 
 

@@ -35,7 +35,7 @@ def test_two_markets_install_upgrade_and_uninstall_side_by_side(cluster):
         assert "PodSecurity" not in namespace.install(name, example(name)).stderr
     before = contents(namespace)
     toyota = {key: version for key, version in before.items() if key[0] == "toyota-ca"}
-    assert (len(toyota), len(before) - len(toyota)) == (12, 9)
+    assert (len(toyota), len(before) - len(toyota)) == (13, 10)
 
     changed = example("stellantis-us") | {"image": {"tag": "next"}}
     attributes(changed, 0)["coverage_check"]["blocking"] = True
