@@ -10,12 +10,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import yaml
 from kubernetes.chart import CHART, Object, call
 from kubernetes.cluster import ARGO, BATCH, ON_CALL, Cluster
 from pymongo import MongoClient
 from support.market import Market, Result, start
-from support.sample import DAY, EXPECTED_RULES
+from support.sample import DAY, EXPECTED_RULES, INVENTORY, SAMPLE, to_arrow
 
 from .servers import CATALOG, MONGO_URI, S3_KEY, S3_SECRET, eventually
 from .workflow import Workflow
@@ -55,6 +56,18 @@ def sized(memory: str, **pod_spec: Any) -> Object:
     return {"dagster-k8s/config": {"container_config": {"resources": resources}, "pod_spec_config": pod_spec}}
 
 
+def run_out_of_memory(market: Market) -> str:
+    """Gives dealer-rules more to read than its limit holds, and returns that limit.
+
+    A limit so low that the process dies as it starts would not do: containerd may then miss that memory was the cause.
+    """
+    rows = to_arrow(INVENTORY, SAMPLE[INVENTORY])
+    rows = pa.concat_tables([rows] * 40_000).combine_chunks()
+    market.write(INVENTORY, rows.set_column(0, "vin", pa.array(range(len(rows))).cast(pa.string())))
+    tag(market, "dealer-rules", sized("40Mi"))
+    return "40Mi"
+
+
 class Site:
     def __init__(self, cluster: Cluster, folder: Path, stack: ExitStack):
         self.cluster, self.folder, self.stack = cluster, folder, stack
@@ -89,6 +102,7 @@ class Site:
     def install(self, market: Market, release: str = "acme", uri: str = MONGO_URI, **values: Any) -> None:
         """From the market's file. It spares the node the validating pod, which has tests of its own."""
         self.secret(f"{release}-mongo", MONGO_PPM_URI_DEV=uri)
+        values = {"maintenance": {"suspend": True}} | values
         self.helm("--no-hooks", f"--set-file=config={market.save()}", release=release, **values).expect(0)
 
     def argo(self, *args: Any) -> Workflow:
@@ -98,10 +112,10 @@ class Site:
     def night(self, *args: str, release: str = "acme", day: Any = DAY) -> Workflow:
         return self.argo("submit", f"--from=workflowtemplate/{release}", f"--parameter=date={day}", *args)
 
-    def submit_manifest(self, manifest: Object) -> Workflow:
+    def submit_manifest(self, manifest: Object, *args: str) -> Workflow:
         path = self.folder / "workflow.yaml"
         path.write_text(yaml.safe_dump(manifest))
-        return self.argo("submit", path)
+        return self.argo("submit", path, *args)
 
     def scheduled(self) -> Workflow:
         """Waits for the CronWorkflow to fire, and keeps it from firing again."""

@@ -68,7 +68,10 @@ def test_an_upgrade_from_the_released_chart_keeps_a_running_night_and_the_next(s
     assert mounted(site) == market.path.read_text()
     night = site.night()
     assert (night.wait(), night.task("report")["phase"]) == ("Succeeded", "Succeeded")
-    assert ["forecourt/release" in run.state["metadata"]["labels"] for run in (running, night)] == [False, True]
+    assert ["allow-unusual-inputs" in str(run.task("dealer-rules")["inputs"]) for run in (running, night)] == [
+        False,
+        True,
+    ]
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

@@ -4,7 +4,7 @@ import datetime as dt
 
 import pytest
 from cluster.servers import eventually
-from cluster.site import sized, tag
+from cluster.site import run_out_of_memory
 from kubernetes.chart import main
 from kubernetes.cluster import RBAC
 from support.market import finish
@@ -61,9 +61,9 @@ def test_submit_follows_a_retry_and_exits_with_the_last_attempts_code(site, mark
 
 
 def test_submit_explains_a_pod_that_was_killed_for_memory(site, market):
-    tag(market, "dealer-rules", sized("8Mi"))
+    limit = run_out_of_memory(market)
     site.install(market, jobs={"backoffLimit": 0})
-    finish(site.submit("dealer-rules", f"--date={DAY}")).expect(137, "memory", "8Mi", "op_tags")
+    finish(site.submit("dealer-rules", f"--date={DAY}")).expect(137, "memory", limit, "op_tags")
 
 
 STUCK = {

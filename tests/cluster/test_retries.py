@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from cluster.servers import STATE, eventually
-from cluster.site import DOCUMENTS, STEPS, sized, tag
+from cluster.site import DOCUMENTS, STEPS, run_out_of_memory, sized, tag
 from kubernetes.chart import main
 from support.sample import CANDIDATES, MODELS, candidates
 
@@ -40,12 +40,15 @@ def test_an_evicted_step_is_retried(site, market, gate):
     site.install(market, uri=gate.uri)
     night = site.night()
     gate.wait_for_a_sync()
+    # Argo would simply create a pod again if it went while Argo thought it pending.
+    eventually(lambda: night.refresh().attempts("mongo-sync")[0]["phase"] == "Running", "Argo to see the pod run")
     site.evict(*night.pods("mongo-sync"))
     eventually(lambda: len(night.refresh().attempts("mongo-sync")) == 2, "a second attempt")
     gate.open()
     assert night.wait() == "Succeeded"
     evicted, _ = night.attempts("mongo-sync")
-    assert night.codes("mongo-sync") == [143, 0] and "SIGTERM" in evicted["message"]
+    # The pod may be gone before Argo has read its exit code.
+    assert "143: stopped by SIGTERM" in evicted["message"] or evicted["message"] == "pod deleted"
     assert site.documents(market) == DOCUMENTS
 
 
@@ -75,22 +78,22 @@ def test_a_step_lost_in_a_reboot_is_retried(site, market, gate):
 
 
 def test_a_memory_kill_is_explained_and_only_resubmit_takes_the_raised_limit(site, market):
-    tag(market, "dealer-rules", sized("24Mi"))
+    limit = run_out_of_memory(market)
     site.install(market)
     night = site.night()
     assert night.wait() == "Failed"
     assert night.codes("dealer-rules") == [137]
     assert "OOMKilled" in night.attempts("dealer-rules")[0]["message"]
     summary = night.outputs("dealer-rules")["summary"]
-    assert all(word in summary for word in ("24Mi", "op_tags", "argo resubmit"))
+    assert all(word in summary for word in (limit, "op_tags", "argo resubmit"))
 
-    tag(market, "dealer-rules", sized("400Mi"))
+    tag(market, "dealer-rules", sized("1Gi"))
     site.install(market)
     assert site.argo("retry", night.name).wait() == "Failed"
-    assert [main(pod)["resources"]["limits"] for pod in night.pods("dealer-rules")] == [{"memory": "24Mi"}]
+    assert [main(pod)["resources"]["limits"] for pod in night.pods("dealer-rules")] == [{"memory": limit}]
     again = site.argo("resubmit", night.name)
     assert again.wait() == "Succeeded"
-    assert [main(pod)["resources"]["limits"] for pod in again.pods("dealer-rules")] == [{"memory": "400Mi"}]
+    assert [main(pod)["resources"]["limits"] for pod in again.pods("dealer-rules")] == [{"memory": "1Gi"}]
     assert site.documents(market) == DOCUMENTS
 
 

@@ -3,6 +3,7 @@
 import datetime as dt
 
 import pytest
+import yaml
 from cluster.servers import controller_gauge
 from cluster.site import DOCUMENTS, OWN_STEP, STEPS
 from kubernetes.chart import WORKFLOWS, main
@@ -50,7 +51,10 @@ def test_a_backfill_writes_each_days_tables_and_neither_syncs_nor_moves_the_gaug
     days = [DAY, DAY + dt.timedelta(1)]
     market.fill(days[1])
     site.install(market, downstream=[OWN_STEP])
-    run = submit(site, "backfill.yaml", release="acme", to=days[1], **{"from": days[0]})
+    backfill = yaml.safe_load((WORKFLOWS / "backfill.yaml").read_text())
+    # SeaweedFS's catalog can accept two simultaneous commits, and lose one.
+    backfill["spec"]["parallelism"] = 1
+    run = site.submit_manifest(backfill, "-p", "release=acme", "-p", f"from={days[0]}", "-p", f"to={days[1]}")
     assert run.wait() == "Succeeded"
     assert {pod["metadata"]["labels"]["app.kubernetes.io/component"] for pod in run.pods()} == set(STEPS[:2])
     assert [market.verdicts(day) for day in days] == [EXPECTED_RULES] * 2
