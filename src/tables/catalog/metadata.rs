@@ -43,11 +43,13 @@ pub fn parse(json: &Value) -> Result<TableMetadata> {
         .map_err(|error| Error::invalid(format!("not Iceberg table metadata that can be read: {error}")))
 }
 
-/// A type in the current schema that we cannot write, not even as nulls.
-pub fn foreign_type(json: &Value) -> Option<&'static str> {
-    let mut found = None;
-    each_type(&mut current_schema(json).clone(), &mut |kind| found = found.or(stand_in(kind).map(|(name, _)| name)));
-    found
+/// The current schema's columns that have a type which can be neither read nor written: their ids, and that type.
+pub fn foreign_columns(json: &Value) -> impl Iterator<Item = (i64, &'static str)> {
+    current_schema(json)["fields"].as_array().into_iter().flatten().filter_map(|column| {
+        let mut found = None;
+        each_type(&mut column.clone(), &mut |kind| found = found.or(stand_in(kind)));
+        Some((column["id"].as_i64()?, found?.0))
+    })
 }
 
 /// `base` with what a commit has changed in it.

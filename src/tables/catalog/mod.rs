@@ -14,7 +14,7 @@ use backon::{ExponentialBuilder, Retryable};
 use iceberg::spec::TableMetadataBuildResult;
 use iceberg::{NamespaceIdent, TableCreation, TableIdent};
 
-pub use metadata::foreign_type;
+pub use metadata::foreign_columns;
 pub use metadata_file::read_json;
 pub use sql::create_sqlite;
 

@@ -3,14 +3,26 @@
 use apache_avro::Reader;
 use apache_avro::schema::{RecordField, Schema};
 use apache_avro::types::Value;
+use apache_avro::validator::{RecordFieldNameValidator, set_record_field_name_validator};
 
 use crate::error::{Error, Result};
 
 /// What `each` makes of every record in a file. The header's Iceberg metadata is not looked at.
 pub fn read<T>(bytes: &[u8], mut each: impl FnMut(Node) -> Result<T>) -> Result<Vec<T>> {
+    // Only the first call sets it.
+    drop(set_record_field_name_validator(Box::new(AnyName)));
     let reader = Reader::new(bytes).map_err(Error::invalid)?;
     let schema = reader.writer_schema().clone();
     reader.map(|value| each(Node { schema: &schema, value: &value.map_err(Error::invalid)? })).collect()
+}
+
+/// Avro allows ASCII alone in a name, but Java and PyIceberg write any letter.
+struct AnyName;
+
+impl RecordFieldNameValidator for AnyName {
+    fn validate(&self, _: &str) -> apache_avro::AvroResult<()> {
+        Ok(())
+    }
 }
 
 /// A value, with the schema that it was written in.

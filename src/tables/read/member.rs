@@ -9,8 +9,8 @@ use itertools::Itertools;
 
 use crate::error::{Error, Result};
 use crate::model::words;
-use crate::tables::Table;
 use crate::tables::table::by_name;
+use crate::tables::{Table, catalog};
 
 /// The members that are taken for the id, in a list of structs where a list of ids is wanted.
 const ID_MEMBERS: [&str; 2] = ["feature_id", "id"];
@@ -29,6 +29,13 @@ impl Member {
         let nested = name.split_once('.').filter(|_| by_name(table.fields(), name).is_none());
         let (column, members) = nested.map_or((name, Vec::new()), |(column, rest)| (column, rest.split('.').collect()));
         let field = table.field(column, setting)?.clone();
+        let mut foreign = catalog::foreign_columns(&table.json);
+        if let Some((_, kind)) = foreign.find(|&(id, kind)| id == i64::from(field.id) && kind != "unknown") {
+            return Err(Error::invalid(format!(
+                "column `{column}` has the type {kind}, which cannot be read; set tables.{}.{setting} to another",
+                table.asset
+            )));
+        }
         let (mut kind, mut path, mut members) = (item_type(&field.field_type), Vec::new(), members.into_iter());
         loop {
             let fields = if let Type::Struct(fields) = kind { fields.fields() } else { &[] };

@@ -53,8 +53,8 @@ impl Lake {
 
     fn check_writable(&self, table: &Table) -> Result<()> {
         self.check_owner(table)?;
-        match catalog::foreign_type(&table.json) {
-            Some(kind) => Err(Error::invalid(format!(
+        match catalog::foreign_columns(&table.json).next() {
+            Some((_, kind)) => Err(Error::invalid(format!(
                 "it has a column of the type {kind}, which cannot be written; \
                  set tables.{}.identifier to another table",
                 table.asset

@@ -118,10 +118,10 @@ impl Session {
         let answer = http::send(request, None).await?;
         let body: Value = answer.json().unwrap_or_default();
         let Some(token) = body["access_token"].as_str() else {
-            // The description beside the code may quote the secret.
-            let code = body["error"].as_str().filter(|code| code.bytes().all(|c| c.is_ascii_lowercase() || c == b'_'));
-            let (status, code) = (answer.status, code.map(|code| format!(" ({code})")).unwrap_or_default());
-            let message = format!("the OAuth server answered {status}{code} with no token; check catalog.{setting}");
+            let said = ["error", "error_description"].iter().filter_map(|key| body[key].as_str());
+            let said = said.map(|text| format!(": {text}")).collect::<String>();
+            let message =
+                format!("the OAuth server answered {} with no token{said}; check catalog.{setting}", answer.status);
             return Err(Error::new(answer.error().kind, message));
         };
         Ok(Some(granted.insert(bearer(token)).clone()))
