@@ -16,8 +16,27 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.market }}: a guard refused {{ $labels.step }}, and nothing was written"
-          description: The step's log names the guard. Run the step with --dry-run to see what it would change.
+          summary: "{{ $labels.market }}: a guard or the audit refused {{ $labels.step }}, and nothing was written"
+          description: The step's log names the guard or the figure. Run the step with --dry-run to see what it would change.
+
+      - alert: ForecourtNightRefused
+        # Rows that were only late arrive, and a retry clears it, within three hours.
+        expr: last_over_time(forecourt_audit_refused{deployment="prod"}[36h]) == 1
+        for: 3h
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.market }}: the inputs of {{ $labels.step }} are unlike the last accepted ones"
+          description: Nothing was written. The step's log and forecourt report say which figure moved.
+
+      - alert: ForecourtFeedFrozen
+        # A feed that rests over a weekend reaches 2.
+        expr: last_over_time(forecourt_audit_frozen_days{deployment="prod"}[36h]) >= 3
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.market }}: the inventory has not changed for {{ $value }} days"
+          description: Rules are still published, from old stock. Ask the feed's owner.
 
       - alert: ForecourtStepFailed
         # Not 0, a check's 3 or a guard's 4. A retry that succeeds within three hours clears it.
