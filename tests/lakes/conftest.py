@@ -69,3 +69,11 @@ def lake(request, catalogs, tmp_path):
     """A `Stack` over the catalog that an indirect parameter names: sqlite, postgres, rest (the default) or glue."""
     with stack(tmp_path, catalogs(getattr(request, "param", "rest"))) as market:
         yield market
+
+
+@pytest.fixture
+def keyless(lake):
+    """The binary has no keys for S3."""
+    for key in ("s3.access-key-id", "s3.secret-access-key"):
+        del lake.config["catalog"][key]
+    return lake

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
+from urllib.parse import parse_qsl
 
 from support.process import HANG_SECONDS
 
@@ -32,6 +33,10 @@ class Request:
 
 def json_answer(status: int, value: Any) -> Answer:
     return Answer(status, json.dumps(value).encode(), {"content-type": "application/json"})
+
+
+def form(request: Request) -> dict[str, str]:
+    return dict(parse_qsl(request.body.decode()))
 
 
 class Proxy:

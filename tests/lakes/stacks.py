@@ -3,7 +3,7 @@
 import json
 import threading
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -72,6 +72,41 @@ def stack(folder: Path, catalog: Mapping[str, str]) -> Iterator[Stack]:
             market.config["catalog"][key] = market.service.url
         yield market
         market.catalog.close()
+
+
+def assert_runs(lake: Market, plain: Mapping[str, Any], **env: Any) -> None:
+    lake.run("dealer-rules", env=env).expect(0)
+    assert lake.rules() == plain["rules"]
+
+
+def require_token(
+    lake: Stack, valid: Callable[[str, Request], bool], issue: Callable[[Request], Answer] | None = None
+) -> None:
+    """Puts a sign-in before the REST catalog, which has none. `valid(token, request)` decides."""
+    inner = lake.service.handle
+
+    def handle(request: Request) -> Answer | None:
+        if request.path == "/v1/oauth/tokens":
+            return issue(request)
+        if not valid(request.headers.get("authorization", "").removeprefix("Bearer "), request):
+            return json_answer(401, {"error": {"message": "Bad token", "type": "NotAuthorizedException", "code": 401}})
+        del request.headers["authorization"]
+        return inner(request)
+
+    lake.service.handle = handle
+
+
+def amend_tables(lake: Stack, fields: Callable[[str], Mapping[str, Any]]) -> None:
+    """Adds `fields(table's location)` to the REST catalog's answer when a table is loaded or created."""
+    inner = lake.service.handle
+
+    def handle(request: Request) -> Answer | None:
+        answer = inner(request)
+        if answer.status != 200 or lake.is_commit(request) or "metadata" not in (table := json.loads(answer.body)):
+            return answer
+        return json_answer(200, table | fields(table["metadata"]["location"]))
+
+    lake.service.handle = handle
 
 
 def glue_action(request: Request) -> str:

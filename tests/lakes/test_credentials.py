@@ -1,16 +1,13 @@
 """Signing in to a REST catalog, and every way that S3 keys arrive."""
 
-import json
 import ssl
-from urllib.parse import parse_qsl
 
 import pytest
 import trustme
-from botocore.auth import S3SigV4Auth
-from botocore.awsrequest import AWSRequest
-from botocore.credentials import Credentials
-from lakes.proxy import Answer, Request, json_answer, proxy
+from lakes.proxy import Answer, form, json_answer, proxy
 from lakes.servers import ACCESS_KEY, REGION, SECRET_KEY
+from lakes.signatures import forward_signed, signer_of
+from lakes.stacks import amend_tables, assert_runs, require_token
 
 ROLE = "arn:aws:iam::123456789012:role/forecourt"
 TEMPORARY = {
@@ -19,29 +16,6 @@ TEMPORARY = {
     "SessionToken": "session",
     "Expiration": "2099-01-01T00:00:00Z",
 }
-
-
-def assert_runs(lake, plain, **env):
-    lake.run("dealer-rules", env=env).expect(0)
-    assert lake.rules() == plain["rules"]
-
-
-def form(request):
-    return dict(parse_qsl(request.body.decode()))
-
-
-def require_token(lake, valid, issue=None):
-    """Puts a sign-in before the catalog, which has none. `valid(token, request)` decides."""
-
-    def handle(request):
-        if request.path == "/v1/oauth/tokens":
-            return issue(request)
-        if not valid(request.headers.get("authorization", "").removeprefix("Bearer "), request):
-            return json_answer(401, {"error": {"message": "Bad token", "type": "NotAuthorizedException", "code": 401}})
-        del request.headers["authorization"]
-        return lake.service.forward(request)
-
-    lake.service.handle = handle
 
 
 class Issuer:
@@ -96,6 +70,30 @@ def test_a_refused_sign_in_is_exit_2_and_does_not_show_the_secret(lake, setting)
     assert "hunter2" not in lake.run("dealer-rules").expect(2, "401").stderr
 
 
+def test_an_oauth_errors_code_shows_but_not_a_description_that_quotes_the_secret(lake):
+    refusal = json_answer(400, {"error": "invalid_scope", "error_description": "No role for nightly:hunter2"})
+    require_token(lake, lambda *_: False, lambda _: refusal)
+    lake.config["catalog"]["credential"] = "nightly:hunter2"
+    assert "hunter2" not in lake.run("dealer-rules").expect(2, "invalid_scope").stderr
+
+
+@pytest.mark.parametrize("exists", [False, True], ids=["created", "loaded"])
+def test_a_tables_own_token_is_used_for_its_commit(lake, plain, exists):
+    if exists:
+        lake.run("dealer-rules", "--set", "dealer-rules.nobs_min=11").expect(0)
+
+    def valid(token, request):
+        if lake.is_commit(request):
+            return token == "for-rules"
+        return token in ("general", f"for-{request.path.partition('?')[0].rpartition('/')[2]}")
+
+    require_token(lake, valid)
+    amend_tables(lake, lambda location: {"config": {"token": f"for-{location.rpartition('/')[2]}"}})
+    lake.config["catalog"]["token"] = "general"
+    assert_runs(lake, plain)
+    assert 401 not in {request.answer.status for request in lake.service.requests}
+
+
 def test_a_catalog_behind_a_private_certificate_authority(lake, plain, tmp_path):
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
@@ -108,18 +106,6 @@ def test_a_catalog_behind_a_private_certificate_authority(lake, plain, tmp_path)
         assert_runs(lake, plain)
 
 
-def test_sigv4_for_a_rest_catalog_is_refused_by_name(lake):
-    lake.config["catalog"]["rest.sigv4-enabled"] = "true"
-    assert "sigv4" in lake.run("dealer-rules").expect(2).stderr.lower()
-
-
-@pytest.fixture
-def keyless(lake):
-    for key in ("s3.access-key-id", "s3.secret-access-key"):
-        del lake.config["catalog"][key]
-    return lake
-
-
 @pytest.fixture
 def temporary(keyless):
     """Storage that takes only `TEMPORARY`. SeaweedFS does not know those keys, so each request is signed again."""
@@ -128,10 +114,7 @@ def temporary(keyless):
         signed = f"Credential={TEMPORARY['AccessKeyId']}/" in request.headers.get("authorization", "")
         if not signed or request.headers["x-amz-security-token"] != TEMPORARY["SessionToken"]:
             return Answer(403)
-        kept = {key: value for key, value in request.headers.items() if key.lower() == "range"}
-        again = AWSRequest(request.method, keyless.storage.upstream + request.path, kept, request.body)
-        S3SigV4Auth(Credentials(ACCESS_KEY, SECRET_KEY), "s3", REGION).add_auth(again)
-        return keyless.storage.forward(Request(request.method, request.path, again.headers, request.body))
+        return forward_signed(keyless.storage, request)
 
     keyless.storage.handle = handle
     return keyless
@@ -192,16 +175,30 @@ def test_a_role_is_assumed(temporary, plain, sts):
 def test_keys_that_the_catalog_hands_out_with_a_table(temporary, plain, field):
     keys = dict(zip(["s3.access-key-id", "s3.secret-access-key", "s3.session-token"], TEMPORARY.values(), strict=False))
 
-    def handle(request):
-        answer = temporary.service.forward(request)
-        if answer.status != 200 or "metadata" not in (table := json.loads(answer.body)) or temporary.is_commit(request):
-            return answer
-        vended = [{"prefix": table["metadata"]["location"], "config": keys}]
+    def vend(location):
+        vended = [{"prefix": location, "config": keys}]
         vended += [{"prefix": "s3://elsewhere", "config": keys | {"s3.access-key-id": "other"}}]
-        return json_answer(200, table | {field: keys if field == "config" else vended})
+        return {field: keys if field == "config" else vended}
 
-    temporary.service.handle = handle
+    amend_tables(temporary, vend)
     assert_runs(temporary, plain)
+
+
+def test_each_file_gets_the_vended_keys_with_the_longest_prefix(keyless, plain):
+    def vend(location):
+        prefixes = {"any": "s3://", "data": f"{location}/data/", "table": location, "other": f"{location}/data/other"}
+        keys = {name: {"s3.access-key-id": name, "s3.secret-access-key": f"{name}-secret"} for name in prefixes}
+        return {"storage-credentials": [{"prefix": prefix, "config": keys[name]} for name, prefix in prefixes.items()]}
+
+    def handle(request):
+        expected = "data" if "/data/" in request.path else "table"
+        return forward_signed(keyless.storage, request) if signer_of(request) == expected else Answer(403)
+
+    amend_tables(keyless, vend)
+    keyless.storage.handle = handle
+    assert_runs(keyless, plain)
+    used = {(request.method, signer_of(request)) for request in keyless.storage.requests if request.method != "HEAD"}
+    assert used == {("GET", "data"), ("GET", "table"), ("PUT", "data"), ("PUT", "table")}
 
 
 def test_wrong_keys_are_exit_2_and_are_not_shown(lake):

@@ -1,8 +1,9 @@
-"""The programs that the tests run. `python -m support.tools` installs them from conda-forge."""
+"""The programs that the tests run. `python -m support.tools` installs them from conda-forge and npm."""
 
 import asyncio
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -23,7 +24,9 @@ ENVIRONMENTS = {
     "mongo8": ["mongodb==8.3.7"],
     "mongo7": ["mongodb==7.0.34"],
     "mongo6": ["mongodb==6.0.16"],
+    "nodejs": ["nodejs==24.16.0"],
 }
+AZURITE = "azurite@3.37.0"
 
 
 def tool(name: str, env: str = "default") -> Path:
@@ -55,5 +58,18 @@ async def install_missing() -> None:
     shutil.rmtree(cache, ignore_errors=True)
 
 
+def install_azurite() -> None:
+    prefix = TOOLS / "azurite"
+    stamp = prefix / ".specs"
+    if stamp.exists() and stamp.read_text() == AZURITE:
+        return
+    print("Installing", AZURITE, flush=True)
+    flags = ["--global", f"--prefix={prefix}", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"]
+    npm = [tool("node", "nodejs"), tool("npm", "nodejs")]
+    subprocess.run([*npm, "install", *flags, "--loglevel=error", AZURITE], check=True)
+    stamp.write_text(AZURITE)
+
+
 if __name__ == "__main__":
     asyncio.run(install_missing())
+    install_azurite()
