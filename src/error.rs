@@ -55,12 +55,14 @@ pub struct Error {
     pub message: String,
     /// Each problem apart, if the message lists several.
     parts: Vec<String>,
+    /// A server has missed its deadline, so only a later run may fare better.
+    is_given_up: bool,
 }
 
 impl Error {
     /// Every error is made here, so none can quote a secret.
     pub fn new(kind: Kind, message: impl Display) -> Self {
-        Self { kind, message: secrets::redact(&message.to_string()), parts: Vec::new() }
+        Self { kind, message: secrets::redact(&message.to_string()), parts: Vec::new(), is_given_up: false }
     }
 
     /// Exit 1.
@@ -83,6 +85,11 @@ impl Error {
         Self::new(Kind::Transient, message)
     }
 
+    /// Exit 75, with no further try in this run.
+    pub fn silence(message: impl Display) -> Self {
+        Self { is_given_up: true, ..Self::transient(message) }
+    }
+
     /// Exit 5.
     pub fn late(message: impl Display) -> Self {
         Self::new(Kind::LateInput, message)
@@ -99,9 +106,14 @@ impl Error {
         self.kind == Kind::Transient
     }
 
+    /// Whether it may work within the next few seconds.
+    pub fn is_worth_retrying(&self) -> bool {
+        self.is_transient() && !self.is_given_up
+    }
+
     /// Says where it happened, and keeps the kind.
     pub fn at(self, place: impl Display) -> Self {
-        Self::new(self.kind, format!("{place}: {}", self.message))
+        Self { is_given_up: self.is_given_up, ..Self::new(self.kind, format!("{place}: {}", self.message)) }
     }
 
     /// Fails with all of `errors` at once, under the kind that a retry is least likely to mend.

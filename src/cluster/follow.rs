@@ -29,7 +29,8 @@ impl Cluster {
         let (began, mut followed, mut told) = (Instant::now(), HashSet::new(), HashSet::new());
         let mut attempts = Attempts::default();
         loop {
-            let (job, pods) = (|| self.look(name)).retry(ExponentialBuilder::new()).when(Error::is_transient).await?;
+            let (job, pods) =
+                (|| self.look(name)).retry(ExponentialBuilder::new()).when(Error::is_worth_retrying).await?;
             if condition(&job, &["FailureTarget", "Failed", "SuccessCriteriaMet", "Complete"]).is_none() {
                 for failed in attempts.newly_failed(&pods) {
                     note(&format!("{} failed: {}; the Job will retry", failed.name_any(), pod::cause(&failed)));

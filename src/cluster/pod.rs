@@ -50,15 +50,17 @@ pub fn obstacle(pod: &Pod) -> Option<String> {
 /// `None` until the step has ended.
 pub fn ending(pod: &Pod) -> Option<Ending> {
     let terminated = state(pod)?.terminated.as_ref()?;
+    let main = pod.spec.iter().flat_map(|spec| &spec.containers).find(|container| container.name == CONTAINER);
+    let limit = main.and_then(|main| main.resources.as_ref()?.limits.as_ref()?.get("memory"));
+    let limit = limit.map_or("the node's", |limit| &limit.0);
     let message = if terminated.reason.as_deref() == Some("OOMKilled") {
-        let main = pod.spec.iter().flat_map(|spec| &spec.containers).find(|container| container.name == CONTAINER);
-        let limit = main
-            .and_then(|main| main.resources.as_ref()?.limits.as_ref()?.get("memory"))
-            .map_or("the node's", |limit| &limit.0);
         format!(
             "the pod was killed for using more memory than its limit, {limit} (OOMKilled); \
              raise it in the component's op_tags"
         )
+    } else if terminated.exit_code == 137 && terminated.message.is_none() && pod.status.as_ref()?.message.is_none() {
+        // containerd can miss the cause of a kill in a process's first moments.
+        format!("the pod was killed, which is most often for using more memory than its limit, {limit}")
     } else {
         terminated
             .message

@@ -10,7 +10,7 @@ use crate::demo;
 use crate::model::{Day, parse_day};
 use crate::on_call::{backtest, calibrate, explain, report, validate};
 use crate::output::telemetry::LogFormat;
-use crate::steps::{AnyStep, NightOptions, maintain};
+use crate::steps::{AnyStep, maintain, range};
 
 const AFTER_HELP: &str = "\
 Exit codes: 0 done, 1 fault, 2 bad usage, configuration or data, 3 a blocking check failed,
@@ -54,22 +54,22 @@ pub enum Command {
     #[command(flatten)]
     Step(AnyStep),
     /// Run a market's steps in order, halting as the DAG would
-    Run(NightOptions),
+    Run(range::Options),
     /// Expire old snapshots, remove the files that nothing needs, and drop old or mistaken days
     Maintain(maintain::Options),
     /// Create a small market in a folder, and run the steps on it; needs no server
     Demo(demo::Options),
     /// Check the configuration, the tables and MongoDB, and list every problem; --config may be repeated
     Validate(validate::Options),
-    /// Say why a model is red, or why a dealer has a rule or has none
+    /// Say why a model is red, what a dealer has and why, or where dealers overrule the rules
     Explain(explain::Options),
-    /// Write an HTML page of check history, floors, rule churn and the last sync
+    /// Write an HTML page of check history, floors, rule churn and the last sync; --config may be repeated
     Report(report::Options),
     /// Suggest a coverage configuration for a new OEM; needs only `oem`, `market` and `catalog`
     Onboard,
     /// Find the largest coverage factor that past days pass; repeat --config for several markets
     Calibrate(calibrate::Options),
-    /// Score a day's option-code rules on the vehicles that dealers took in afterwards
+    /// Score a day's option-code rules, or its candidates, on the vehicles that dealers took in afterwards
     Backtest(backtest::Options),
     /// Print the market as one YAML file, with `extends` and defs.yaml files inlined; for `helm --set-file`
     Config,

@@ -51,6 +51,13 @@ impl Context {
         self.session_of(self.config_path()?, &[])
     }
 
+    /// The same, with one more assignment over all the others.
+    pub fn session_under(&self, assignment: &str) -> Result<Session> {
+        let mut common = self.common.clone();
+        common.set.push(assignment.to_owned());
+        Self { common, ..self.clone() }.session()
+    }
+
     /// The same for any file. See [`Self::overlay`] for `assignments`.
     pub fn session_of(&self, path: &Path, assignments: &[&str]) -> Result<Session> {
         self.session_with(config::load(path, &self.overlay(assignments)?)?)

@@ -11,26 +11,29 @@ use super::context::Context;
 use super::submit;
 use crate::error::{Error, Result};
 use crate::model::Outcome;
-use crate::on_call::{backtest, calibrate, explain, onboard, report, validate};
+use crate::on_call::{backtest, calibrate, explain, fleet, onboard, report, validate};
 use crate::output::terminal::Page;
 use crate::output::{Printed, Report};
-use crate::steps::{Session, maintain, night};
+use crate::steps::{Session, maintain, night, range};
 use crate::{config, demo};
 
 /// Runs one command to its result.
 pub async fn dispatch(command: Command, context: &Context) -> Result<Printed> {
-    if !matches!(command, Command::Validate(_) | Command::Calibrate(_)) {
+    if !matches!(command, Command::Validate(_) | Command::Calibrate(_) | Command::Report(_)) {
         context.config_path()?;
     }
     match command {
         Command::Step(step) => step.run(&context.session()?, &mut None).await,
         Command::Run(options) => {
             let session = context.session()?;
-            Printed::of(night::run(&session, &night::configured(&session.settings, options)?).await?)
+            match options.from {
+                Some(from) => Printed::of(range::run(&session, from, &options).await?),
+                None => Printed::of(night::run(&session, &night::configured(&session.settings, options.night)?).await?),
+            }
         }
         Command::Maintain(options) => {
             let session = context.session()?;
-            session.print("maintain", maintain::run(&session, &options).await?)
+            session.print("maintain", maintain::run(&session, &options).await?).await
         }
         Command::Demo(options) => Printed::of(demo::run(&options, |path, set| context.session_of(path, set)).await?),
         Command::Validate(options) => {
@@ -42,13 +45,20 @@ pub async fn dispatch(command: Command, context: &Context) -> Result<Printed> {
             Printed::of(validate::Answers::outcome(answers))
         }
         Command::Explain(options) => explain::answer(&context.session()?, &options).await,
+        Command::Report(options) if context.config_path().is_err() => {
+            let markets = context.config_paths().map(|path| (path, context.session_of(path, &[]))).collect();
+            Printed::of(Outcome::success(fleet::answer(markets, &options).await?))
+        }
         Command::Report(options) => ask(context, "report", async |it| report::answer(it, &options).await).await,
         Command::Onboard => ask(context, "onboard", onboard::answer).await,
-        Command::Backtest(options) => ask(context, "backtest", async |it| backtest::answer(it, &options).await).await,
+        Command::Backtest(options) => {
+            backtest::answer(&context.session()?, &options, |assignment| context.session_under(assignment)).await
+        }
         Command::Calibrate(options) => {
             let markets: Vec<_> = context.config_paths().map(|path| context.session_of(path, &[])).try_collect()?;
             let last = &markets[markets.len() - 1];
-            last.print("calibrate", Outcome::success(calibrate::answer(&markets, last.day, &options).await?))
+            let answer = calibrate::answer(&markets, last.day, &options).await?;
+            Session { day: answer.to, ..last.clone() }.print("calibrate", Outcome::success(answer)).await
         }
         Command::Config => Printed::of(Outcome::success(MarketFile::of(context.config_path()?)?)),
         Command::Submit(options) => submit::run(context, &options).await,
@@ -66,7 +76,7 @@ async fn ask<R: Report>(
     of: impl AsyncFnOnce(&Session) -> Result<R>,
 ) -> Result<Printed> {
     let session = context.session()?;
-    session.print(title, Outcome::success(of(&session).await?))
+    session.print(title, Outcome::success(of(&session).await?)).await
 }
 
 #[derive(Serialize)]

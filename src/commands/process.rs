@@ -65,7 +65,7 @@ pub fn execute() -> u8 {
 
 /// Runs the command, and delivers its result.
 async fn run(command: Command, mut context: Context, span: Span) -> Result<Printed> {
-    let pipes = if matches!(command, Command::Step(_)) { Pipes::open()? } else { None };
+    let pipes = if matches!(command, Command::Step(_) | Command::Run(_)) { Pipes::open()? } else { None };
     let given = context.common.date.flatten();
     context.common.date = Some(given.or(pipes.as_ref().and_then(Pipes::partition)));
     let result = until_signal(command, context.clone(), span).await;
@@ -123,7 +123,7 @@ async fn until_signal(command: Command, context: Context, span: Span) -> Result<
 /// Draws only on a terminal.
 fn progress(format: LogFormat) -> ProgressBar {
     let target = if format == LogFormat::Text { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
-    let style = ProgressStyle::with_template("{spinner} {elapsed} {human_pos} rows  {wide_msg}")
+    let style = ProgressStyle::with_template("{spinner} {prefix}{elapsed} {human_pos} rows  {wide_msg}")
         .unwrap_or(ProgressStyle::default_spinner());
     let progress = ProgressBar::with_draw_target(None, target).with_style(style);
     if !progress.is_hidden() {

@@ -87,15 +87,25 @@ pub struct Market {
     random: Rng,
 }
 
+/// An id as real tables have them.
+pub fn hashed(name: &str) -> String {
+    format!("{:032x}", xxhash_rust::xxh3::xxh3_128(name.as_bytes()))
+}
+
 impl Model {
     /// Its `model_id`.
     pub fn id(&self) -> String {
-        format!("{}-{}", self.base_id(), self.year)
+        hashed(&self.name())
     }
 
     /// Its `base_model_id`.
     pub fn base_id(&self) -> String {
-        format!("{}-{}", self.code, self.trim)
+        hashed(&format!("{}_{}", self.code, self.trim))
+    }
+
+    /// Its key and its year.
+    fn name(&self) -> String {
+        format!("{}_{}-{}", self.code, self.trim, self.year)
     }
 
     /// How many it had so many days before the last.
@@ -139,7 +149,7 @@ impl Market {
 
     /// A model that is below its floor.
     pub fn thin_model(&self) -> String {
-        self.models.iter().find(|model| matches!(model.story, Story::Thin(_))).map(Model::id).unwrap_or_default()
+        self.models.iter().find(|model| matches!(model.story, Story::Thin(_))).map(Model::name).unwrap_or_default()
     }
 
     fn take_in(&mut self, vehicles: usize) {

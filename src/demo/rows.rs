@@ -119,7 +119,7 @@ fn take_rates(market: &Market, asset: Asset, group: impl Fn(&Vehicle) -> String)
 }
 
 fn dealer_id(dealer: usize) -> String {
-    format!("{:08x}", xxhash_rust::xxh3::xxh3_64(dealer.to_string().as_bytes()) >> 32)
+    super::market::hashed(&dealer.to_string())
 }
 
 fn feature_id(code: &str) -> String {

@@ -73,8 +73,10 @@ impl Report for Tour {
         for (command, purpose) in [
             (format!("explain --model {}", self.thin_model), "why is this model red?"),
             ("explain --dealer 01007 --model RIDGE_TRAIL --code TOW".into(), "why this rule?"),
+            ("explain --dealer 01007".into(), "what does this dealer have?"),
             ("dealer-rules --dry-run --set dealer-rules.oc_must_have_threshold=0.8".into(), "what would change?"),
             (format!("backtest --date {}", self.first_day), "were the rules right?"),
+            (format!("backtest --date {} --compare nobs_min=5,10,20", self.first_day), "which setting is best?"),
             ("mongo-sync --dry-run".into(), "what would the app get? (needs MongoDB)"),
             ("report".into(), "history and churn, as a page"),
             ("calibrate".into(), "which factor would past days pass?"),

@@ -28,5 +28,5 @@ pub async fn within_for<T>(server: &str, bytes: u64, request: impl Future<Output
         return Ok(answer);
     }
     silent().insert(server.to_owned());
-    Err(Error::transient(format!("{server} did not answer within {} seconds", limit.as_secs())))
+    Err(Error::silence(format!("{server} did not answer within {} seconds", limit.as_secs())))
 }

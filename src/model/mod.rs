@@ -3,6 +3,7 @@
 mod asset;
 pub mod checks;
 pub mod deadline;
+mod directory;
 pub mod field;
 pub mod frame;
 mod groups;
@@ -23,6 +24,7 @@ pub mod words;
 mod writes;
 
 pub use asset::Asset;
+pub use directory::Directory;
 pub use groups::{Gathered, Groups};
 pub use id::{Id, IdType, clean, float_digits, float_key, is_float_code, refuse_float_code};
 pub use labels::Labels;

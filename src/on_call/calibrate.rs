@@ -32,7 +32,7 @@ pub struct Options {
 pub struct Answer {
     markets: Vec<String>,
     from: Day,
-    to: Day,
+    pub to: Day,
     days_read: usize,
     #[serde(flatten)]
     advice: Advice,

@@ -3,6 +3,7 @@
 pub mod backtest;
 pub mod calibrate;
 pub mod explain;
+pub mod fleet;
 pub mod onboard;
 pub mod report;
 pub mod validate;

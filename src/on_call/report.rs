@@ -32,7 +32,7 @@ pub struct Options {
 pub struct Answer {
     output: String,
     #[serde(flatten)]
-    dashboard: Dashboard,
+    pub(super) dashboard: Dashboard,
 }
 
 /// Gathers the days up to the session's, and writes the page.
@@ -51,7 +51,8 @@ pub async fn answer(session: &Session, options: &Options) -> Result<Answer> {
         ));
     }
 
-    let html = dashboard.html(&session.settings.name(), last, &session.warnings.all())?;
+    let directory = session.directory_for(&dashboard).await?;
+    let html = dashboard.html(&session.settings.name(), last, &session.warnings.all(), directory)?;
     let output = options.output.display().to_string();
     std::fs::write(&options.output, html).or_invalid(format!("--output: cannot write {output}"))?;
     Ok(Answer { output, dashboard })
@@ -79,15 +80,11 @@ async fn last_syncs(session: &Session) -> Result<Vec<LastSync>> {
 /// A refused night writes nothing, not even its reason. So a step that has left no trace is planned again.
 async fn refusals(session: &Session, dashboard: &Dashboard) -> Vec<Refusal> {
     let (day, settings) = (session.day, &session.settings);
+    let behind: Vec<_> = dashboard.steps_behind(settings, day).collect();
     let has_rules = dashboard.rules.last().is_some_and(|rules| rules.partition == day);
-    let synced = dashboard.syncs.iter().filter(|sync| sync.partition >= day).count();
-    let is_missing = |step: &Step| match step {
-        Step::CoverageCheck => dashboard.models_partition != Some(day),
-        Step::MongoSync => has_rules && synced < settings.components.syncs.len() && settings.mongo.uri.is_some(),
-        _ => !has_rules,
-    };
+    let can_plan = |&step: &Step| step != Step::MongoSync || has_rules && settings.mongo.uri.is_some();
     let mut refusals = Vec::new();
-    for step in Step::all().filter(|&step| settings.components.has(step)).filter(is_missing) {
+    for step in behind.into_iter().filter(can_plan) {
         let message = match AnyStep::dry_run(step).run(&session.aside(day), &mut None).await {
             Ok(printed) => printed.failure.filter(|failure| failure.kind != Kind::CheckFailed),
             // Input that has not come is no refusal, and the page says already that the day is missing.

@@ -1,5 +1,7 @@
 //! The one place where a typed report becomes JSON and text. Neither is ever read back.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde_json::Value;
 
@@ -7,7 +9,7 @@ use super::dagster::Event;
 use super::metrics::Metrics;
 use super::terminal::{Page, Tone};
 use crate::error::{Error, Result};
-use crate::model::{Day, Outcome, Snapshots};
+use crate::model::{Day, Directory, Outcome, Snapshots};
 
 /// What a step or an on-call command has to say. Its fields are its JSON.
 pub trait Report: Serialize {
@@ -45,6 +47,7 @@ pub struct Heading {
     pub partition: Day,
     pub warnings: Vec<String>,
     pub snapshots: Snapshots,
+    pub directory: Arc<Directory>,
 }
 
 /// A report in every form that the process may need.
@@ -94,8 +97,8 @@ impl Printed {
 
     /// A report on one market and day.
     pub fn under<R: Report>(heading: Heading, Outcome { report, failure }: Outcome<R>) -> Result<Self> {
-        let Heading { title, market, partition, warnings, snapshots } = heading;
-        let mut page = Page::default();
+        let Heading { title, market, partition, warnings, snapshots, directory } = heading;
+        let mut page = Page::naming(directory.clone());
         report.render(page.heading(format!("{title}  {market}  {partition}")).gap());
         if !warnings.is_empty() {
             page.gap();
@@ -104,8 +107,9 @@ impl Printed {
             page.status(Tone::Warn, "warning:", warning);
         }
         let json = InMarket { market: &market, partition, warnings: &warnings, report: &report, snapshots: &snapshots };
-        let printed = Self::new(&report, &json, page, failure)?;
-        Ok(Self { warnings, ..printed })
+        let mut printed = Self::new(&report, &json, page, failure)?;
+        directory.annotate(&mut printed.json);
+        Ok(Self { warnings, summary: directory.spell(&printed.summary), ..printed })
     }
 
     /// Why a command exits with another code than 0, whether or not it has a report.

@@ -9,6 +9,7 @@ pub mod dealer_rules;
 pub mod maintain;
 pub mod mongo_sync;
 pub mod night;
+pub mod range;
 mod session;
 
 use tracing::Span;
@@ -152,14 +153,14 @@ impl AnyStep {
 
     async fn finish(&self, plan: impl Plan, session: &Session) -> Result<Printed> {
         if self.mode().dry_run {
-            return session.print(&format!("{} (dry run)", self.step()), plan.preview());
+            return session.print(&format!("{} (dry run)", self.step()), plan.preview()).await;
         }
         let outcome = match plan.is_refused() {
             true => plan.preview(),
             false => Writes::scope(async |writes| plan.apply(session, writes).await).await?,
         };
         outcome.report.record(&session.metrics());
-        session.print(self.step().into(), outcome)
+        session.print(self.step().into(), outcome).await
     }
 }
 

@@ -6,7 +6,7 @@ use indicatif::ProgressBar;
 
 use crate::error::Result;
 use crate::model::settings::Settings;
-use crate::model::{Day, Outcome, Warnings};
+use crate::model::{Day, Directory, Outcome, Warnings};
 use crate::output::metrics::Metrics;
 use crate::output::{Heading, Printed, Report};
 use crate::tables::Lake;
@@ -49,9 +49,22 @@ impl Session {
         Metrics::of(&self.settings)
     }
 
+    /// The names of whatever kinds of id a report has.
+    pub async fn directory_for(&self, report: &impl serde::Serialize) -> Result<Directory> {
+        let (json, mut directory) = (serde_json::to_value(report)?, Directory::default());
+        if Directory::is_needed(&json, &["model_id", "base_model_id"]) {
+            self.lake.name_models(self.day, &mut directory).await;
+        }
+        if Directory::is_needed(&json, &["dealer_id"]) {
+            self.lake.name_dealers(self.day, &mut directory).await;
+        }
+        Ok(directory)
+    }
+
     /// Puts the market, the day, the snapshots that were read and the warnings so far around a report.
-    pub fn print(&self, title: &str, outcome: Outcome<impl Report>) -> Result<Printed> {
+    pub async fn print(&self, title: &str, outcome: Outcome<impl Report>) -> Result<Printed> {
         let heading = Heading {
+            directory: self.directory_for(&outcome.report).await?.into(),
             title: title.to_owned(),
             market: self.settings.name(),
             partition: self.day,

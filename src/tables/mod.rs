@@ -7,6 +7,7 @@ mod aws;
 mod catalog;
 mod constant;
 mod day;
+mod directory;
 mod maintain;
 mod manifests;
 mod ownership;

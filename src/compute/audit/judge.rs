@@ -14,6 +14,8 @@ use crate::model::{Day, StoredProfile, Verdict};
 const FEW_ROWS: f64 = 50.0;
 const FEW_NAMES: f64 = 2.0;
 const FEW_FLIPS: u64 = 20;
+/// Real rules hardly flip, even over weeks, and a flip that is refused night after night must not wear the limit down.
+const MOST_WIDENING_FOR_FLIPS: f64 = 2.0;
 /// However long the gap, half a table is not drift.
 const WIDEST_FALL: f64 = 0.45;
 
@@ -80,7 +82,7 @@ impl Judge {
 
     /// Whether too many of the `had` rules with one verdict have `flipped` between two days.
     pub fn flips(limits: &AuditLimits, days: [Day; 2], verdict: Verdict, had: u64, flipped: u64) -> Option<Move> {
-        let limit = limits.max_flip_fraction * widening(days[0], days[1]);
+        let limit = limits.max_flip_fraction * widening(days[0], days[1]).min(MOST_WIDENING_FOR_FLIPS);
         (flipped > FEW_FLIPS && flipped as f64 > limit * had as f64).then(|| Move {
             figure: format!("{verdict}_rules_not_flipped"),
             from: had as f64,

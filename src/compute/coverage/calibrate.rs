@@ -51,8 +51,17 @@ pub struct Advice {
     pub binding: Option<Sighting>,
     /// Models below the absolute floor. No factor passes them, so they cannot bind one.
     pub failing_at_any_factor: usize,
+    /// The largest factor that each model would have passed on its worst day, at some percentiles of the models.
+    pub distribution: Vec<Percentile>,
     pub factors: Vec<Trial>,
     pub fewer_candidates_than_axis: Vec<Sighting>,
+}
+
+/// So many of a hundred models would have passed no larger factor.
+#[derive(Serialize)]
+pub struct Percentile {
+    pub percentile: usize,
+    pub factor: Factor,
 }
 
 /// The models that a factor would have flagged, each on its worst day.
@@ -67,7 +76,12 @@ pub struct Trial {
 pub fn advise(sightings: &[Sighting], factors: &[Factor]) -> Advice {
     let (viable, below_absolute_floor): (Vec<_>, Vec<_>) =
         sightings.iter().partition(|seen| seen.candidates >= seen.calibration.absolute_floor);
-    let binding = worst_days(viable.iter().copied().filter(|seen| seen.widest_axis > 0)).into_iter().next();
+    let tightest = worst_days(viable.iter().copied().filter(|seen| seen.widest_axis > 0));
+    let at = |percentile: usize| {
+        let model = tightest.get((tightest.len() * percentile).div_ceil(100).checked_sub(1)?)?;
+        Some(Percentile { percentile, factor: model.largest_factor() })
+    };
+    let binding = tightest.first().cloned();
     let largest = binding.as_ref().map(Sighting::largest_factor);
     let factors = match largest.filter(|_| factors.is_empty()) {
         Some(largest) => {
@@ -84,6 +98,7 @@ pub fn advise(sightings: &[Sighting], factors: &[Factor]) -> Advice {
     Advice {
         largest_passing_factor: largest,
         binding,
+        distribution: [5, 25, 50, 75, 95].into_iter().filter_map(at).collect(),
         failing_at_any_factor: worst_days(below_absolute_floor.into_iter()).len(),
         factors: factors.into_iter().sorted().dedup().map(trial).collect(),
         fewer_candidates_than_axis: worst_days(

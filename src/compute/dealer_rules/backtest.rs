@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::Evidence;
 use super::catalog::{Lineup, OptionCatalog};
 use super::inference::Inference;
+use super::lookback::Lookback;
 use super::option_codes::Counts;
 use super::stock::{Stock, Vehicle};
 use crate::error::Result;
@@ -81,6 +82,8 @@ pub struct InBand {
 #[derive(Serialize)]
 pub struct Outcome {
     pub vehicles: u64,
+    /// Those of `vehicles` whose dealer has an inferred option-code rule for their base model.
+    pub covered: u64,
     pub must_have: Scores,
     pub must_not_have: Scores,
 }
@@ -178,7 +181,8 @@ impl<'a> Backtest<'a> {
     /// Nothing has arrived yet.
     pub fn new(inference: &'a Inference) -> Self {
         let arrivals = inference.vocabulary.bases.numbers().map(|base| (base, Arrivals::default())).collect();
-        Self { inference, seen: inference.stock.all().filter_map(identity).collect(), arrivals }
+        let seen = inference.stock.all().chain(inference.earlier.all()).filter_map(identity).collect();
+        Self { inference, seen, arrivals }
     }
 
     /// What to read of each later day.
@@ -194,7 +198,7 @@ impl<'a> Backtest<'a> {
         let stock = Stock::read(inputs.take(&Asset::INVENTORY)?, &lineup, &options, names, warnings)?;
         let is_new = |vehicle| identity(vehicle).is_some_and(|identity| !self.seen.contains(&identity));
         self.arrivals.par_iter_mut().for_each(|(base, arrivals)| {
-            arrivals.add(&Counts::of(lineup.models(*base), &options, &stock, is_new));
+            arrivals.add(&Counts::of(lineup.models(*base), &options, &stock, &Lookback::default(), is_new));
         });
         let arrived = stock.all().filter_map(identity).filter(|identity| !self.seen.contains(identity)).collect_vec();
         self.seen.extend(arrived);
@@ -205,16 +209,24 @@ impl<'a> Backtest<'a> {
     pub fn outcome(&self) -> Result<Outcome> {
         let breakdown = Breakdown::of(&self.inference.settings);
         let by_base = self.arrivals.par_iter().map(|(base, arrivals)| self.score(*base, arrivals, &breakdown));
-        let slots = by_base.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect_vec();
+        let (slots, covered): (Vec<_>, Vec<_>) = by_base.collect::<Result<_>>()?;
+        let slots = slots.into_iter().flatten().collect_vec();
         let by_pair = self.arrivals.iter().flat_map(|(_, arrivals)| arrivals.by_dealer.values());
         Ok(Outcome {
             vehicles: by_pair.map(|&vehicles| u64::from(vehicles)).sum(),
+            covered: covered.into_iter().sum(),
             must_have: breakdown.scores(Verdict::MustHave, &slots),
             must_not_have: breakdown.scores(Verdict::MustNotHave, &slots),
         })
     }
 
-    fn score(&self, base: BaseModel, arrivals: &Arrivals, breakdown: &Breakdown) -> Result<BTreeMap<Slot, Score>> {
+    /// One base model's scores, and how many of its arrivals had a rule to be scored on.
+    fn score(
+        &self,
+        base: BaseModel,
+        arrivals: &Arrivals,
+        breakdown: &Breakdown,
+    ) -> Result<(BTreeMap<Slot, Score>, u64)> {
         let counts = self.inference.counts(base);
         let vehicles: f64 = counts.pairs.iter().map(|pair| f64::from(pair.vehicles)).sum();
         let mut carrying = HashMap::<Code, f64>::default();
@@ -223,9 +235,10 @@ impl<'a> Backtest<'a> {
         }
 
         let (rules, _) = self.inference.rules_from(base, &counts)?;
-        let mut scores = BTreeMap::<Slot, Score>::new();
+        let (mut scores, mut covered) = (BTreeMap::<Slot, Score>::new(), HashMap::default());
         for rule in rules.iter().filter(|rule| rule.attribute.is_option()) {
             let Some((evidence, &trials)) = rule.evidence.zip(arrivals.by_dealer.get(&rule.dealer)) else { continue };
+            covered.insert(rule.dealer, u64::from(trials));
             let with_code = arrivals.by_dealer_and_code.get(&(rule.dealer, rule.attribute.code)).copied().unwrap_or(0);
             let share = carrying.get(&rule.attribute.code).unwrap_or(&0.0) / vehicles;
             let (hits, chance) = match rule.verdict {
@@ -237,6 +250,6 @@ impl<'a> Backtest<'a> {
             let score = scores.entry(breakdown.slot(rule.verdict, evidence)).or_default();
             *score = score.plus(own);
         }
-        Ok(scores)
+        Ok((scores, covered.into_values().sum()))
     }
 }

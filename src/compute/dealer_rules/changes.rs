@@ -1,9 +1,11 @@
 //! How one set of rules differs from another: the what-if of a dry run, the churn from day to day, and the flips that
 //! the audit counts.
 
+use std::hash::BuildHasher;
 use std::ops::AddAssign;
 
 use foldhash::HashSet;
+use foldhash::quality::FixedState;
 use itertools::{EitherOrBoth, Itertools};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -13,6 +15,7 @@ use super::inference::Inference;
 use super::stored::{Stored, StoredRule};
 use super::summary::Verdicts;
 use super::vocabulary::Vocabulary;
+use crate::error::Result;
 use crate::model::number::BaseModel;
 use crate::model::{Id, Verdict};
 
@@ -107,6 +110,33 @@ impl Churn {
             flipped: self.flipped + other.flipped,
             dropped: self.dropped + other.dropped,
         }
+    }
+}
+
+/// One day's option-code rules, in a form that compares with a day that was inferred apart.
+pub struct Fingerprints(Vec<(u64, Verdict)>);
+
+impl Fingerprints {
+    /// Infers them.
+    pub fn of(inference: &Inference) -> Result<Self> {
+        let names = &inference.vocabulary;
+        let of_base = |base| {
+            let cell = |rule: &Rule| {
+                (names.dealers.name(rule.dealer), names.bases.name(base), names.codes.name(rule.attribute.code))
+            };
+            let options = inference.rules(base)?.0.into_iter().filter(|rule| rule.attribute.is_option());
+            Ok(options.map(|rule| (FixedState::default().hash_one(cell(&rule)), rule.verdict)).collect_vec())
+        };
+        let mut all = inference.bases().map(of_base).collect::<Result<Vec<_>>>()?.concat();
+        all.par_sort_unstable();
+        Ok(Self(all))
+    }
+
+    /// How many cells differ on `later`, and how many have a rule on either day.
+    pub fn changed(&self, later: &Self) -> (usize, usize) {
+        let cells = self.0.iter().merge_join_by(&later.0, |old, new| old.0.cmp(&new.0));
+        let is_changed = |cell: &EitherOrBoth<_>| !matches!(cell, EitherOrBoth::Both(old, new) if old == new);
+        (cells.clone().filter(is_changed).count(), cells.count())
     }
 }
 

@@ -10,6 +10,7 @@ use super::attributes::Stats;
 use super::catalog::{Lineup, Offers, OptionCatalog};
 use super::classify::Classifier;
 use super::demand::Demand;
+use super::lookback::Lookback;
 use super::option_codes::Counts;
 use super::overrides::{Overrides, Pins};
 use super::profile::{self, Observed};
@@ -20,7 +21,7 @@ use crate::compute::audit::Profile;
 use crate::error::{Error, Result};
 use crate::model::number::{BaseModel, Code};
 use crate::model::settings::RulesSettings;
-use crate::model::{Asset, IdType, Inputs, OPTION_CODE, Select, Warnings, float_digits, is_sentinel, words};
+use crate::model::{Asset, IdType, Inputs, OPTION_CODE, Rows, Select, Warnings, float_digits, is_sentinel, words};
 
 /// One day's inputs, read and ready to be classified.
 pub struct Inference {
@@ -30,6 +31,7 @@ pub struct Inference {
     pub(super) settings: RulesSettings,
     pub(super) lineup: Lineup,
     pub(super) stock: Stock,
+    pub(super) earlier: Lookback,
     pub(super) stats: Option<Stats>,
     options: OptionCatalog,
     offers: Offers,
@@ -90,6 +92,7 @@ impl Inference {
             base_type,
             lineup,
             stock,
+            earlier: Lookback::default(),
             stats,
             options,
             offers,
@@ -97,6 +100,19 @@ impl Inference {
         };
         inference.warn_of_idle_settings(warnings);
         Ok(inference)
+    }
+
+    /// What to read of each earlier day of a look-back. The day may have nothing.
+    pub fn lookback_select() -> Select {
+        Stock::select().required(false)
+    }
+
+    /// Counts an earlier day's inventory too, by the catalog of the partition.
+    pub fn look_back(&mut self, inventory: Rows) -> Result<()> {
+        // What was amiss with that day has been said on its own night.
+        let stock = Stock::read(inventory, &self.lineup, &self.options, &self.vocabulary, &Warnings::default())?;
+        self.earlier.add(&stock, self.vocabulary.models.numbers().count());
+        Ok(())
     }
 
     /// Every base model that has been read, shared out among the threads as they come free.
@@ -125,7 +141,9 @@ impl Inference {
         let (mut rules, mut summary) = (Vec::new(), Summary::default());
         let (demand, classifier) = self.option_path(counts);
         summary.counts.option_code.no_signal = classifier.classify_all(&demand, &mut rules);
-        summary.observed.add_vehicles(counts);
+        // The audit judges the day's own input.
+        let own = (!self.earlier.is_empty()).then(|| self.counts_with(base, &Lookback::default()));
+        summary.observed.add_vehicles(own.as_ref().unwrap_or(counts));
         if let Some((demand, classifier)) = self.attribute_path(base, &mut summary.observed)? {
             summary.counts.attribute.no_signal = classifier.classify_all(&demand, &mut rules);
         }
@@ -136,7 +154,11 @@ impl Inference {
 
     /// A base model's vehicles and codes, by dealer.
     pub(super) fn counts(&self, base: BaseModel) -> Counts {
-        Counts::of(self.lineup.models(base), &self.options, &self.stock, |_| true)
+        self.counts_with(base, &self.earlier)
+    }
+
+    fn counts_with(&self, base: BaseModel, earlier: &Lookback) -> Counts {
+        Counts::of(self.lineup.models(base), &self.options, &self.stock, earlier, |_| true)
     }
 
     /// The signal of the option codes, and their classifier.

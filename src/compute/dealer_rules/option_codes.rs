@@ -5,6 +5,7 @@ use itertools::Itertools;
 
 use super::catalog::{OptionCatalog, Place};
 use super::demand::{Demand, Pair};
+use super::lookback::Lookback;
 use super::stock::{Stock, Vehicle};
 use super::vocabulary::Attribute;
 use crate::model::number::{Code, Dealer, Model};
@@ -43,6 +44,8 @@ pub struct Carried {
 struct Row<'a> {
     vehicle: Vehicle,
     places: &'a [Place],
+    /// How many equal rows it stands for.
+    copies: u32,
     /// For each place in its model's codes, the position in the base model's.
     positions: &'a Vec<usize>,
 }
@@ -56,8 +59,14 @@ struct Tally {
 }
 
 impl Counts {
-    /// Counts those of the vehicles of `models` that `keep` is true for.
-    pub fn of(models: &[Model], options: &OptionCatalog, stock: &Stock, keep: impl Fn(Vehicle) -> bool) -> Self {
+    /// Counts those of the vehicles of `models` that `keep` is true for, in `stock` and `earlier` as in one table.
+    pub fn of(
+        models: &[Model],
+        options: &OptionCatalog,
+        stock: &Stock,
+        earlier: &Lookback,
+        keep: impl Fn(Vehicle) -> bool,
+    ) -> Self {
         let codes = options.codes_of(models);
         let position = |code: &Code| codes.partition_point(|other| other < code);
         let positions_of = |model| options.model(model).iter().flat_map(|own| &own.codes).map(position).collect();
@@ -65,8 +74,9 @@ impl Counts {
 
         let mut rows = Vec::new();
         for (model, positions) in &models {
-            let kept = stock.of_model(*model).filter(|(vehicle, _)| keep(*vehicle));
-            rows.extend(kept.map(|(vehicle, places)| Row { vehicle, places, positions }));
+            let own = stock.of_model(*model).map(|(vehicle, places)| (vehicle, places, 1));
+            let kept = own.chain(earlier.of_model(*model)).filter(|(vehicle, ..)| keep(*vehicle));
+            rows.extend(kept.map(|(vehicle, places, copies)| Row { vehicle, places, copies, positions }));
         }
         rows.sort_unstable_by_key(|row| (row.vehicle.dealer, row.vehicle.vin));
         forget_placeholders(&mut rows);
@@ -131,13 +141,14 @@ impl Row<'_> {
 fn count_pair(rows: &[Row], codes: &[Code], tallies: &mut [Tally]) -> PairCounts {
     let mut vehicles = 0;
     for rows_of_vehicle in rows.chunk_by(Row::is_same_vehicle) {
-        vehicles += 1;
+        let count = if rows_of_vehicle[0].vehicle.vin.is_some() { 1 } else { rows_of_vehicle[0].copies };
+        vehicles += count;
         for row in rows_of_vehicle {
             for &place in row.places {
                 let tally = &mut tallies[row.positions[usize::from(place)]];
                 if tally.last_vehicle != vehicles {
                     tally.last_vehicle = vehicles;
-                    tally.vehicles += 1;
+                    tally.vehicles += count;
                 }
             }
         }
@@ -152,7 +163,7 @@ fn count_pair(rows: &[Row], codes: &[Code], tallies: &mut [Tally]) -> PairCounts
 
 /// `rows` are in order of dealer and VIN.
 fn forget_placeholders(rows: &mut [Row]) {
-    let repeated = rows.chunk_by(Row::is_same_vehicle).filter(|rows| rows.len() > 1);
+    let repeated = rows.chunk_by(Row::is_same_vehicle).filter(|rows| rows.len() > 1 || rows[0].copies > 1);
     let dealers = repeated.map(|rows| rows[0].vehicle.vin).counts();
     let is_placeholder = |&(_, dealers): &(_, usize)| dealers >= DEALERS_OF_A_PLACEHOLDER;
     let placeholders: HashSet<_> = dealers.into_iter().filter(is_placeholder).map(|(vin, _)| vin).collect();

@@ -13,7 +13,7 @@ use proptest::sample::select;
 use super::Inference;
 use crate::model::settings::{RulesSettings, StatsAssets, Thresholds};
 use crate::model::testing::seeded;
-use crate::model::{Asset, OPTION_CODE, Rows, Verdict, Warnings};
+use crate::model::{Asset, OPTION_CODE, Rows, Select, Verdict, Warnings};
 
 type Name = &'static str;
 /// Dealer, base model, attribute type and code.
@@ -82,6 +82,7 @@ fn settings() -> impl Strategy<Value = RulesSettings> {
             allowed_attribute_types: allowed,
             nobs_min,
             min_national_dealers: dealers,
+            lookback_days: 1,
             overrides: Vec::new(),
         },
     )
@@ -190,12 +191,17 @@ impl Market {
         }
     }
 
-    fn inferred(&self, settings: &RulesSettings) -> (Rules, u64) {
-        let inputs = Inference::selects(settings).into_iter().map(|select| {
-            let columns = select.columns.iter().map(|column| self.column(&select.asset, &column.name)).collect();
-            Rows::in_memory(select, columns)
-        });
-        let inference = Inference::read(settings, inputs.collect(), &Warnings::default()).unwrap();
+    fn rows(&self, select: Select) -> Rows {
+        let columns = select.columns.iter().map(|column| self.column(&select.asset, &column.name)).collect();
+        Rows::in_memory(select, columns)
+    }
+
+    fn inferred(&self, settings: &RulesSettings, earlier_days: &[Self]) -> (Rules, u64) {
+        let inputs = Inference::selects(settings).into_iter().map(|select| self.rows(select));
+        let mut inference = Inference::read(settings, inputs.collect(), &Warnings::default()).unwrap();
+        for day in earlier_days {
+            inference.look_back(day.rows(Inference::lookback_select())).unwrap();
+        }
         let (names, mut all, mut no_signal) = (&inference.vocabulary, Rules::new(), 0);
         for base in names.bases.numbers() {
             let (rules, summary) = inference.rules(base).unwrap();
@@ -223,6 +229,18 @@ proptest! {
 
     #[test]
     fn inference_agrees_with_a_naive_model(market in markets(), settings in settings()) {
-        prop_assert_eq!(market.inferred(&settings), market.naive(&settings));
+        prop_assert_eq!(market.inferred(&settings, &[]), market.naive(&settings));
+    }
+
+    #[test]
+    fn a_look_back_equals_the_union_of_its_days(
+        mut market in markets(),
+        others in prop::collection::vec((markets(), 1..3_usize), 1..3),
+        settings in settings(),
+    ) {
+        let earlier = others.into_iter().flat_map(|(day, times)| vec![day; times]).collect_vec();
+        let looking_back = market.inferred(&settings, &earlier);
+        market.inventory.extend(earlier.into_iter().flat_map(|day| day.inventory));
+        prop_assert_eq!(looking_back, market.naive(&settings));
     }
 }

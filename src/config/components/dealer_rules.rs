@@ -26,6 +26,7 @@ pub fn read(section: &mut Section, start_date: Option<Day>, market: &str) -> Opt
     let [attribute_thresholds, option_code_thresholds] = ["", "oc_"].map(|prefix| thresholds(section, prefix));
     let nobs_min = section.optional("nobs_min", value::integer(0..=1_000_000_000)).unwrap_or(10);
     let min_national_dealers = section.optional("min_national_dealers", value::integer(1..=1_000_000)).unwrap_or(1);
+    let lookback_days = section.optional("lookback_days", value::integer(1..=366)).unwrap_or(1);
     let overrides = section.sections("overrides", read_override);
     Some(RulesSettings {
         start_date,
@@ -35,6 +36,7 @@ pub fn read(section: &mut Section, start_date: Option<Day>, market: &str) -> Opt
         allowed_attribute_types,
         nobs_min,
         min_national_dealers,
+        lookback_days,
         overrides,
     })
 }

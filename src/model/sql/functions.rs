@@ -85,9 +85,7 @@ fn signature(name: &str) -> Option<(&'static [Parameter], usize)> {
     use Accepts::*;
     use Parameter::*;
     Some(match name {
-        "UPPER" | "LOWER" | "INITCAP" | "REVERSE" | "LENGTH" | "CHAR_LENGTH" | "CHARACTER_LENGTH" => {
-            (&[Value(Text)], 1)
-        }
+        "UPPER" | "LOWER" | "REVERSE" | "LENGTH" | "CHAR_LENGTH" | "CHARACTER_LENGTH" => (&[Value(Text)], 1),
         "LEFT" | "RIGHT" => (&[Value(Text), Count(0)], 2),
         "SUBSTR" => (&[Value(Text), Count(1), Count(0)], 2),
         "LPAD" | "RPAD" => (&[Value(Text), Count(0), Word], 2),
@@ -101,7 +99,7 @@ fn signature(name: &str) -> Option<(&'static [Parameter], usize)> {
         "ABS" | "SIGN" | "FLOOR" | "CEIL" | "CEILING" => (&[Value(Number)], 1),
         "SQRT" | "CBRT" | "EXP" | "LN" | "LOG10" | "LOG2" => (&[Value(Real)], 1),
         "POWER" | "POW" => (&[Value(Real), Value(Real)], 2),
-        "ARRAY_LENGTH" | "ARRAY_UNIQUE" => (&[Value(List)], 1),
+        "ARRAY_LENGTH" => (&[Value(List)], 1),
         "ARRAY_CONTAINS" | "ARRAY_TO_STRING" => (&[Value(List), Quoted], 2),
         "ARRAY_GET" => (&[Value(List), Count(1)], 2),
         _ => return None,

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::compute::coverage::{Axis, Grade};
 use crate::error::{Error, Result};
 use crate::model::words::{self, count, number};
-use crate::model::{Asset, Select, checks, clean, frame};
+use crate::model::{Asset, Directory, Select, checks, clean, frame};
 use crate::output::terminal::{Page, Tone, row};
 use crate::output::{Report, prose};
 use crate::steps::{Session, coverage_check};
@@ -28,13 +28,13 @@ pub struct Answer {
 }
 
 /// Surveys the whole day, since the window depends on every model.
-pub async fn answer(session: &Session, model_id: &str) -> Result<Answer> {
+pub async fn answer(session: &Session, model_id: &str, names: &Directory) -> Result<Answer> {
     let settings = session.settings.components.coverage()?;
     let with_axes = session.lake.find(&Asset::ATTRIBUTES).await?.is_some();
     let population = coverage_check::survey(session, with_axes, false).await?.population;
     let ids = population.models.iter().map(|model| model.model_id.to_string()).collect_vec();
     let Some(model) = ids.iter().position(|id| id == model_id).map(|index| &population.models[index]) else {
-        let (day, hint) = (session.day, words::suggestion(model_id, ids.iter().map(String::as_str)));
+        let (day, hint) = (session.day, words::suggestion(model_id, ids.iter().map(|id| names.name(id))));
         return Err(Error::invalid(format!(
             "--model: consolidated/models has no model_id `{model_id}` on {day}{hint}; \
              take one from coverage-check, or add --dealer and --code to explain a rule"
@@ -76,8 +76,7 @@ impl Report for Answer {
         let (candidates, floor) = (count(*candidates, "candidate"), number(*floor));
         page.status(tone, word, format!("{model_id}: {candidates} against a floor of {floor}"));
         let known_as = self.known_as.iter().map(|(column, value)| format!(", {column} {value}")).join("");
-        page.facts(&[
-            ("model", Some(format!("model_year {model_year}{known_as}"))),
+        page.line_with_ids(format!("  model_id {model_id}, model_year {model_year}{known_as}")).facts(&[
             (if *in_scope { "in scope" } else { "out of scope" }, Some(self.why.clone())),
             ("floor", Some(self.why_this_floor.clone())),
             ("inventory", Some(count(self.inventory_rows, "row"))),

@@ -3,10 +3,12 @@
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::dealer::{story, the_one};
 use crate::compute::dealer_rules::Inference;
 use crate::compute::dealer_rules::explain::Explanation;
+use crate::compute::dealer_rules::story::Event;
 use crate::compute::sync_plan::{Dealers, Identities, Shape};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::settings::SyncSettings;
 use crate::model::{Asset, OPTION_CODE, words};
 use crate::output::mongo::{Found, Mongo};
@@ -21,6 +23,8 @@ pub struct Question<'a> {
     pub model: &'a str,
     pub attribute_type: Option<&'a str>,
     pub code: &'a str,
+    /// How far back to look for changes.
+    pub days: u16,
 }
 
 /// The cell, and its documents.
@@ -30,6 +34,8 @@ pub struct Answer<'a> {
     cell: Explanation,
     why: String,
     documents: Vec<Found>,
+    /// What has happened to the stored rule, newest first.
+    changes: Vec<Event>,
     #[serde(skip)]
     looked_in_app: bool,
     #[serde(skip)]
@@ -55,8 +61,15 @@ pub async fn answer<'a>(session: &Session, question: Question<'a>) -> Result<Ans
         let documents = documents(session, &syncs, &dealer, &base, question.code).await;
         found = documents.inspect_err(|error| session.warnings.add(format!("cannot look up the lock: {error}"))).ok();
     }
+    let story = story(session, &dealer, question.days).await;
+    let story = story.inspect_err(|error| session.warnings.add(format!("cannot read the earlier rules: {error}")));
+    let mut changes = story.unwrap_or_default().events();
+    changes.retain(|Event { cell: other, .. }| {
+        other.base_model_id.to_string() == base
+            && (&other.attribute_type, &other.attribute_code) == (&cell.attribute_type, &cell.attribute_code)
+    });
     let (why, looked_in_app) = (prose::rules::why(&cell), found.is_some());
-    Ok(Answer { cell, why, documents: found.unwrap_or_default(), looked_in_app, question })
+    Ok(Answer { cell, why, documents: found.unwrap_or_default(), changes, looked_in_app, question })
 }
 
 /// The names that dealers use come first, and our own ids second.
@@ -89,15 +102,6 @@ fn base_model_id(syncs: &Syncs, inference: &Inference, name: &str) -> Result<Str
     the_one("--model", name, ids, known)
 }
 
-fn the_one(flag: &str, name: &str, ids: Vec<String>, known: Option<String>) -> Result<String> {
-    let problem = match &ids.into_iter().unique().collect_vec()[..] {
-        [id] => return Ok(id.clone()),
-        [] => format!("nothing in this partition is called `{name}`{}", known.unwrap_or_default()),
-        ids => format!("`{name}` stands for several ids; give one of {}", words::some_of(ids)),
-    };
-    Err(Error::invalid(problem).at(flag))
-}
-
 async fn documents(session: &Session, syncs: &Syncs<'_>, dealer: &str, base: &str, code: &str) -> Result<Vec<Found>> {
     let mongo = Mongo::connect(&session.settings, &session.warnings).await?;
     let mut found = Vec::new();
@@ -113,5 +117,9 @@ impl Report for Answer<'_> {
     fn render(&self, page: &mut Page) {
         let documents = self.looked_in_app.then_some(&self.documents[..]);
         terminal::rules::explanation(page, (self.question.dealer, self.question.model), &self.cell, documents);
+        if !self.changes.is_empty() {
+            let days = words::count(self.question.days, "day");
+            terminal::dealer::events(page.heading(format!("In the rules table, over the last {days}")), &self.changes);
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! One HTML page with no scripts and no remote assets, which is all that Argo will show as an artifact.
 
+pub mod fleet;
+
 use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
@@ -7,14 +9,16 @@ use itertools::Itertools;
 use minijinja::value::Serde;
 use serde::{Deserialize, Serialize};
 
+use fleet::State;
+
 use crate::compute::coverage::history::{Counts, Record};
 use crate::compute::coverage::{Comparison, Grade, Reason};
 use crate::compute::dealer_rules::Verdicts;
 use crate::compute::dealer_rules::changes::Churn;
 use crate::compute::sync_plan::{Overview, Tally};
 use crate::error::Result;
-use crate::model::settings::Step;
-use crate::model::{Day, DayRecord, checks, words};
+use crate::model::settings::{Settings, Step};
+use crate::model::{Day, DayRecord, Directory, checks, words};
 use crate::output::prose;
 
 /// Everything that the page shows of one market.
@@ -150,14 +154,20 @@ impl Dashboard {
         }
     }
 
+    /// The market's steps that have left no trace of `partition`.
+    pub fn steps_behind(&self, settings: &Settings, partition: Day) -> impl Iterator<Item = Step> {
+        let synced = self.syncs.iter().filter(|sync| sync.partition >= partition).count();
+        [
+            (Step::CoverageCheck, self.models_partition == Some(partition)),
+            (Step::DealerRules, self.rules.last().is_some_and(|rules| rules.partition == partition)),
+            (Step::MongoSync, synced >= settings.components.syncs.len()),
+        ]
+        .into_iter()
+        .filter_map(|(step, is_done)| (settings.components.has(step) && !is_done).then_some(step))
+    }
+
     /// The whole page.
-    pub fn html(&self, market: &str, partition: Day, warnings: &[String]) -> Result<String> {
-        let mut jinja = minijinja::Environment::new();
-        jinja.add_filter("number", words::number as fn(u64) -> String);
-        jinja.add_filter("shell", words::shell as fn(String) -> String);
-        jinja.add_filter("figure", prose::audit::figure as fn(f64) -> String);
-        // The name's ending turns on escaping.
-        jinja.add_template("report.html", include_str!("report.html"))?;
+    pub fn html(&self, market: &str, partition: Day, warnings: &[String], directory: Directory) -> Result<String> {
         let first =
             self.checks.iter().flat_map(|series| &series.days).map(|day| day.partition).min().unwrap_or(partition);
         let context = serde_json::json!({
@@ -168,9 +178,38 @@ impl Dashboard {
             "reasons": Reason::ALL.map(|reason| (reason, prose::coverage::meaning(reason))),
             "floor_check": checks::FLOOR.name,
             "warnings": warnings,
-            "written_at": Utc::now().format("%Y-%m-%d %H:%M UTC").to_string(),
-            "style": include_str!("report.css"),
+            "rules_lost": self.rules.last().map(RulesDay::lost),
+            "rules_state": self.rules.last().map(RulesDay::state),
         });
-        Ok(jinja.get_template("report.html")?.render(Serde(context))?)
+        render(include_str!("report.html"), context, directory)
     }
+}
+
+impl RulesDay {
+    /// The share of the day before's rules that were dropped or flipped.
+    fn lost(&self) -> f64 {
+        let Churn { added, flipped, dropped } = self.churn.unwrap_or_default();
+        (dropped + flipped) as f64 / (self.verdicts.total() + dropped - added).max(1) as f64
+    }
+
+    /// Real nights drop up to a quarter of the rules.
+    fn state(&self) -> State {
+        match self.lost() {
+            lost if lost > 0.5 => State::Failed,
+            lost if lost > 0.3 => State::Doubtful,
+            _ => State::Fine,
+        }
+    }
+}
+
+fn render(template: &str, mut context: serde_json::Value, directory: Directory) -> Result<String> {
+    let mut jinja = minijinja::Environment::new();
+    jinja.add_filter("number", words::number as fn(u64) -> String);
+    jinja.add_filter("shell", words::shell as fn(String) -> String);
+    jinja.add_filter("figure", prose::audit::figure as fn(f64) -> String);
+    jinja.add_filter("named", move |id: String| directory.name(&id).to_owned());
+    context["written_at"] = Utc::now().format("%Y-%m-%d %H:%M UTC").to_string().into();
+    context["style"] = include_str!("report.css").into();
+    // The name's ending turns on escaping.
+    Ok(jinja.render_named_str("page.html", template, Serde(context))?)
 }

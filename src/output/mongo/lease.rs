@@ -220,7 +220,11 @@ impl Lease {
     }
 
     fn lost(&self) -> Error {
-        Error::transient(format!("the lease {} lapsed, and another run may have taken over; run again", self.leases.id))
+        Error::transient(format!(
+            "the lease {} lapsed, since MongoDB was silent or this run stalled, and another run may have taken over; \
+             run again",
+            self.leases.id
+        ))
     }
 }
 

@@ -8,11 +8,12 @@ use foldhash::HashMap;
 use futures::future::try_join_all;
 use indicatif::ProgressBar;
 use itertools::Itertools;
-use mongodb::bson::raw::{RawArrayBuf, RawBson, RawDocumentBuf};
-use mongodb::bson::{Document, rawdoc};
+use mongodb::bson::raw::{RawArrayBuf, RawBson, RawDocumentBuf, cstr};
+use mongodb::bson::{Document, rawbson, rawdoc};
 use serde::Serialize;
 
 use super::{Collection, backoff, request, retrying};
+use crate::compute::sync_plan::locks::Locked;
 use crate::compute::sync_plan::{DealerPlan, Live, Lock, Plan, Shape, Wanted, id_from_bson, id_to_bson, to_json};
 use crate::error::{Error, Result};
 use crate::model::{Id, IdType, OPTION_CODE, field};
@@ -82,7 +83,7 @@ impl Collection {
                 (group, read)
             };
 
-            attempt.retry(backoff()).context(group).when(Error::is_transient).await.1
+            attempt.retry(backoff()).context(group).when(Error::is_worth_retrying).await.1
         });
         try_join_all(groups).await.map(drop)
     }
@@ -118,6 +119,19 @@ impl Collection {
             locked: live.as_ref().is_some_and(|live| live.lock != Lock::Open),
             rule: live.map(|live| to_json(live.rule)).unwrap_or_default(),
         })
+    }
+
+    /// The documents that `dealers` have locked, in this market.
+    pub async fn locks(&self, wanted: &Wanted, dealers: Vec<&Id>) -> Result<Vec<Locked>> {
+        let mut filter = of_dealers(dealers);
+        filter.append(field::OWNER, rawdoc! {"$in": [null, wanted.shape.owner.as_str()]});
+        filter.append(cstr!("$nor"), rawbson!([{(field::LOCK): Lock::open_filter()}]));
+        let (mut cursor, mut locks) = (request(self.documents.find(filter.try_into()?)).await?, Vec::new());
+        while request(cursor.advance()).await? {
+            locks.extend(Locked::of(&Live::parse(cursor.current(), &wanted.shape)?, wanted));
+        }
+        locks.sort_by_cached_key(|lock| (lock.dealer_id.clone(), lock.model_key.clone(), lock.attribute_code.clone()));
+        Ok(locks)
     }
 
     /// The distinct dealers of the documents that match.

@@ -135,7 +135,7 @@ fn backoff() -> ExponentialBuilder {
 }
 
 async fn retrying<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() -> F) -> Result<T> {
-    attempt.retry(backoff()).when(Error::is_transient).await
+    attempt.retry(backoff()).when(Error::is_worth_retrying).await
 }
 
 fn code_of(error: &mongodb::error::Error) -> Option<i32> {

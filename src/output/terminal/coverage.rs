@@ -61,7 +61,7 @@ fn scope(page: &mut Page, calibration: &str, metadata: &Metadata) {
         ("in scope", Some(format!("{in_scope}, {} with a catalog floor", metadata.models_with_catalog_floor))),
         ("model years", years.map(|years| format!("{} to {}", years.first, years.last))),
         ("out of scope", Some(out_of_scope)),
-        ("to see why", worst.map(|worst| format!("forecourt explain --model {}", words::shell(&worst.model_id)))),
+        ("to see why", worst.map(|worst| format!("forecourt explain --model {}", page.argument(&worst.model_id)))),
     ]);
 }
 
@@ -108,6 +108,11 @@ pub fn advice(page: &mut Page, advice: &Advice) {
         format!("{models}, on the days when they were below the absolute floor and so failed at any factor")
     });
     page.facts(&[("largest passing factor", Some(largest)), ("bound by", binding), ("left out", left_out)]);
+    if !advice.distribution.is_empty() {
+        let rows = advice.distribution.iter().map(|at| row![format!("{}%", at.percentile), at.factor]);
+        page.heading("One model sets that. How the others stand, each on its worst day")
+            .table(&[">of the models", ">pass no factor above"], rows);
+    }
     let names = |models: &[Sighting]| words::first_of(3, models.iter().map(|seen| &seen.model_id));
     if !advice.factors.is_empty() {
         let rows = advice.factors.iter().map(|trial| row![trial.factor, trial.models_flagged, names(&trial.models)]);

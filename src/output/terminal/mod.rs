@@ -2,10 +2,12 @@
 
 mod audit;
 pub mod coverage;
+pub mod dealer;
 pub mod rules;
 pub mod sync;
 
 use std::fmt::{Display, Write};
+use std::sync::Arc;
 
 use comfy_table::{CellAlignment, Table, presets};
 use console::style;
@@ -13,9 +15,14 @@ use itertools::Itertools;
 
 pub use audit::audit;
 
+use crate::model::{Directory, words};
+
 /// Text under construction. Whatever came from a table passes through [`printable`].
 #[derive(Clone, Default)]
-pub struct Page(String);
+pub struct Page {
+    text: String,
+    directory: Arc<Directory>,
+}
 
 /// The colour of a status word.
 #[derive(Clone, Copy)]
@@ -27,23 +34,38 @@ pub enum Tone {
 }
 
 impl Page {
+    /// A page that shows names in place of hashes.
+    pub fn naming(directory: Arc<Directory>) -> Self {
+        Self { text: String::new(), directory }
+    }
+
+    /// An id's name as one word of a shell command.
+    pub fn argument(&self, id: impl Display) -> String {
+        words::shell(self.directory.name(&id.to_string()))
+    }
+
     /// Plain text, which may have line breaks of its own.
     pub fn line(&mut self, text: impl Display) -> &mut Self {
-        let _ = writeln!(self.0, "{}", printable(&text.to_string()));
+        self.line_with_ids(self.directory.spell(&text.to_string()))
+    }
+
+    /// The same, where the ids themselves are the point.
+    pub fn line_with_ids(&mut self, text: impl Display) -> &mut Self {
+        let _ = writeln!(self.text, "{}", printable(&text.to_string()));
         self
     }
 
     /// One empty line, however often this is called.
     pub fn gap(&mut self) -> &mut Self {
-        if !self.0.is_empty() && !self.0.ends_with("\n\n") {
-            self.0.push('\n');
+        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
+            self.text.push('\n');
         }
         self
     }
 
     /// In bold, after a gap.
     pub fn heading(&mut self, text: impl Display) -> &mut Self {
-        let _ = writeln!(self.gap().0, "{}", style(printable(&text.to_string())).bold());
+        let _ = writeln!(self.gap().text, "{}", style(printable(&text.to_string())).bold());
         self
     }
 
@@ -55,7 +77,7 @@ impl Page {
             Tone::Bad => style(word).red().bold(),
             Tone::Quiet => style(word).dim(),
         };
-        let _ = write!(self.0, "{word} ");
+        let _ = write!(self.text, "{word} ");
         self.line(text)
     }
 
@@ -65,7 +87,10 @@ impl Page {
         table
             .load_style(presets::NOTHING)
             .set_header(headings.iter().map(|heading| printable(heading.trim_start_matches('>'))));
-        table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| printable(cell)).collect::<Vec<_>>()));
+        table.add_rows(
+            rows.into_iter()
+                .map(|row| row.iter().map(|cell| printable(&self.directory.spell(cell))).collect::<Vec<_>>()),
+        );
         for (column, heading) in table.column_iter_mut().zip(headings) {
             column.set_padding((2, 0));
             column.set_cell_alignment(if heading.starts_with('>') {
@@ -76,7 +101,7 @@ impl Page {
         }
         if !table.is_empty() {
             let mut lines = table.lines().map(|line| line.trim_end().to_owned());
-            let _ = writeln!(self.0, "{}\n{}", style(lines.next().unwrap_or_default()).dim(), lines.join("\n"));
+            let _ = writeln!(self.text, "{}\n{}", style(lines.next().unwrap_or_default()).dim(), lines.join("\n"));
         }
         self
     }
@@ -92,13 +117,13 @@ impl Page {
 
     /// Another page, after a gap.
     pub fn append(&mut self, other: &Self) -> &mut Self {
-        self.gap().0.push_str(&other.0);
+        self.gap().text.push_str(&other.text);
         self
     }
 
     /// Everything so far.
     pub fn text(&self) -> &str {
-        &self.0
+        &self.text
     }
 }
 
@@ -113,6 +138,7 @@ macro_rules! row {
 }
 pub(crate) use row;
 
-fn or_dash(value: Option<impl Display>) -> String {
+/// A value, or a dash for none.
+pub fn or_dash(value: Option<impl Display>) -> String {
     value.map_or("-".into(), |value| value.to_string())
 }

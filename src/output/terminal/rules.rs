@@ -49,7 +49,7 @@ pub fn changes(page: &mut Page, Changes { churn, unchanged, samples }: &Changes,
             or_dash(sample.to)
         ]
     });
-    page.gap().table(&["for example", "dealer_id", "base_model_id", "type", "code", "from", "to"], rows);
+    page.gap().table(&["for example", "dealer", "model", "type", "code", "from", "to"], rows);
 }
 
 /// `asked` is the dealer and the model as the user named them.
@@ -79,7 +79,6 @@ pub fn explanation(page: &mut Page, asked: (&str, &str), cell: &Explanation, doc
             )),
         ),
         ("eligible", Some(format!("{}{carriers}", if cell.eligible { "yes" } else { "no" }))),
-        ("stored as", Some(format!("dealer_id {}, base_model_id {}", cell.dealer_id, cell.base_model_id))),
         (
             "in the app",
             documents
@@ -88,6 +87,7 @@ pub fn explanation(page: &mut Page, asked: (&str, &str), cell: &Explanation, doc
                 .filter(|_| cell.attribute_type == OPTION_CODE),
         ),
     ]);
+    page.line_with_ids(format!("  stored as     dealer_id {}, base_model_id {}", cell.dealer_id, cell.base_model_id));
     for Found { collection, exists, locked, rule } in documents.into_iter().flatten() {
         let state = match (exists, locked) {
             (false, _) => "no document".into(),
@@ -104,6 +104,8 @@ pub fn backtest(page: &mut Page, outcome: &Outcome) {
         page.line("With no new VIN at any dealer, there is nothing to score.");
         return;
     }
+    let share = percent(outcome.covered as f64, outcome.vehicles as f64);
+    page.line(format!("For {} of them ({share}), the dealer had rules for the base model.", number(outcome.covered)));
     scores(page.heading("Must-haves: how often the code was present"), &outcome.must_have, "at least");
     scores(page.heading("Must-not-haves: how often the code was absent"), &outcome.must_not_have, "at most");
     page.gap()

@@ -5,6 +5,8 @@ mod report;
 
 use std::sync::Arc;
 
+use chrono::Days;
+
 pub use report::Report;
 
 use super::audit::{Inputs, Past};
@@ -108,7 +110,14 @@ pub async fn infer(session: &Session) -> Result<Inference> {
     let settings = session.settings.components.rules()?;
     Step::DealerRules.check_started(settings.start_date, session.day)?;
     let inputs = session.lake.read(Inference::selects(settings), session.day).await?;
-    Inference::read(settings, inputs, &session.warnings)
+    let mut inference = Inference::read(settings, inputs, &session.warnings)?;
+    if settings.lookback_days > 1 {
+        let first = session.day - Days::new(u64::from(settings.lookback_days) - 1);
+        for &day in session.lake.days(&Asset::INVENTORY).await?.range(first..session.day) {
+            inference.look_back(session.lake.aside().rows(Inference::lookback_select(), day).await?)?;
+        }
+    }
+    Ok(inference)
 }
 
 /// Those of the rules that are stored for the session's day that `keep` is true for. There may be none.

@@ -68,5 +68,5 @@ pub fn backoff() -> ExponentialBuilder {
 }
 
 async fn retrying<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() -> F) -> Result<T> {
-    attempt.retry(backoff().with_total_delay(Some(Duration::from_secs(6)))).when(Error::is_transient).await
+    attempt.retry(backoff().with_total_delay(Some(Duration::from_secs(6)))).when(Error::is_worth_retrying).await
 }

@@ -3,6 +3,7 @@
 mod expiry;
 mod orphans;
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -61,7 +62,7 @@ impl Lake {
         days.extend(records::recorded_days(&table));
         // The newest day that stays is the next night's baseline, however old it is.
         let newest = days.iter().rfind(|day| !mistaken.contains(day)).copied();
-        let first_kept = self.settings.maintain.keep_days.map(|count| today - Days::new(u64::from(count) - 1));
+        let first_kept = self.settings.maintain.keep_days.map(|count| today - Days::new(count.into()));
         let is_old = |day: &Day| first_kept.is_some_and(|first| *day < first) && Some(*day) != newest;
         plan.dropped_days = days.into_iter().filter(|day| mistaken.contains(day) || is_old(day)).collect();
 
@@ -80,9 +81,10 @@ impl Lake {
         if !plan.dropped_days.is_empty() {
             self.drop_days(asset, &plan.dropped_days, writes).await?;
         }
-        let expired_snapshots = expiry::expired(&*self.table(asset).await?, cutoff).len();
+        let count = Cell::new(0);
         let expire = async |table: &Arc<Table>| {
             let expired = expiry::expired(table, cutoff);
+            count.set(expired.len());
             let change = expired.iter().fold(table.change().remove_snapshots(&expired), |change, &id| {
                 change.remove_statistics(id).remove_partition_statistics(id)
             });
@@ -94,7 +96,7 @@ impl Lake {
         let orphans = self.orphans(&table, &[]).await?;
         let remove = async |file: &Listed| table.storage.remove(&file.location).await.inspect(|()| writes.record());
         stream::iter(&orphans).map(remove).buffer_unordered(CONCURRENT_REMOVALS).try_collect::<()>().await?;
-        Ok(Upkeep { expired_snapshots, ..plan }.with_orphans(&orphans))
+        Ok(Upkeep { expired_snapshots: count.get(), ..plan }.with_orphans(&orphans))
     }
 
     fn reason_to_skip(&self, table: &Table) -> Option<String> {

@@ -66,7 +66,7 @@ struct SigningClient {
 impl HttpService for SigningClient {
     async fn call(&self, mut request: HttpRequest) -> Result<HttpResponse, HttpError> {
         self.signing.sign(&mut request).await.map_err(|error| {
-            let retried = if error.is_transient() { HttpErrorKind::Connect } else { HttpErrorKind::Unknown };
+            let retried = if error.is_worth_retrying() { HttpErrorKind::Connect } else { HttpErrorKind::Unknown };
             HttpError::new(retried, error)
         })?;
         self.client.execute(request).await

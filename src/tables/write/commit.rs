@@ -44,7 +44,7 @@ impl Lake {
                 .with_jitter(),
         );
         let outcome = loop {
-            match (attempt.retry(catalog::backoff()).when(Error::is_transient).await, pauses.next()) {
+            match (attempt.retry(catalog::backoff()).when(Error::is_worth_retrying).await, pauses.next()) {
                 (Ok(Swap::Conflict), Some(pause)) => tokio::time::sleep(pause).await,
                 (Ok(Swap::Conflict), None) => {
                     break Err(Error::transient("other commits kept winning a conflict; run again"));

@@ -119,7 +119,7 @@ impl Target {
         let identifier = catalog::identifier(&name)?;
         let creation = || self.layout.creation(&identifier.name, self.lake.stamp());
         let create = || self.lake.catalog.create(&identifier, creation());
-        let created = create.retry(catalog::backoff()).when(Error::is_transient).await;
+        let created = create.retry(catalog::backoff()).when(Error::is_worth_retrying).await;
         // Catalogs report a lost race in many ways, so what counts is whether the table is there now.
         let Some(table) = self.lake.find(&self.asset).await? else {
             let error = created.err().unwrap_or(Error::transient("it is missing just after it was created"));

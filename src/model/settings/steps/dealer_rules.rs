@@ -19,6 +19,8 @@ pub struct RulesSettings {
     pub allowed_attribute_types: Option<Vec<String>>,
     pub nobs_min: u32,
     pub min_national_dealers: u32,
+    /// How many days of inventory, ending with the partition, the option codes are counted over.
+    pub lookback_days: u32,
     pub overrides: Vec<Override>,
 }
 
