@@ -46,6 +46,42 @@ class File:
         return self.data_file["file_path"]
 
 
+@dataclass
+class Avro:
+    """A manifest or a manifest list, taken apart."""
+
+    schema: Record
+    records: list[Record]
+    header: dict[str, str]
+
+    @classmethod
+    def parse(cls, content: bytes) -> "Avro":
+        reader = fastavro.reader(io.BytesIO(content))
+        header = {key: value for key, value in reader.metadata.items() if not key.startswith("avro.")}
+        return cls(json.loads(reader.metadata["avro.schema"]), list(reader), header)
+
+    def encode(self) -> bytes:
+        buffer = io.BytesIO()
+        fastavro.writer(buffer, self.schema, self.records, metadata=self.header)
+        return buffer.getvalue()
+
+    def fields(self, *path: str) -> list[Record]:
+        """The schema's fields in a nested record."""
+        fields = self.schema["fields"]
+        for name in path:
+            fields = next(field for field in fields if field["name"] == name)["type"]["fields"]
+        return fields
+
+    def rename(self, *path: str, to: str) -> None:
+        """Renames a field in the schema and the records. Its id stays."""
+        *parents, name = path
+        next(field for field in self.fields(*parents) if field["name"] == name)["name"] = to
+        for record in self.records:
+            for parent in parents:
+                record = record[parent]
+            record[to] = record.pop(name)
+
+
 @cache
 def entry_schema(version: int, partition: StructType) -> Record:
     fields = manifest.data_file_with_partition(partition, version).fields
@@ -63,7 +99,7 @@ class Handmade:
         self.metadata = json.loads(self.read(self.table.metadata_location))
         self.codec = "deflate"
         snapshot = self.table.current_snapshot()
-        self.manifests = list(fastavro.reader(io.BytesIO(self.read(snapshot.manifest_list)))) if snapshot else []
+        self.manifests = Avro.parse(self.read(snapshot.manifest_list)).records if snapshot else []
         if version == 3:
             self.metadata |= {"format-version": 3, "next-row-id": 0}
 
@@ -84,7 +120,11 @@ class Handmade:
     def entry(self, path: str, size: int, count: int, spec_id: int | None = None, **data_file: Any) -> File:
         known = {"file_path": path, "file_size_in_bytes": size, "record_count": count}
         usual = {"content": DATA, "file_format": "PARQUET", "partition": {}, "block_size_in_bytes": 0}
-        return File(usual | known | data_file, self.table.spec().spec_id if spec_id is None else spec_id)
+        file = File(usual | known | data_file, self.table.spec().spec_id if spec_id is None else spec_id)
+        # In the tables that forecourt creates, the day's partition field has another name than its column.
+        if "partition_date" in (partition := file.data_file["partition"]):
+            file.data_file["partition"] = {"part_partition_date": partition["partition_date"]} | partition
+        return file
 
     def parquet(self, rows: pa.Table, options: Record | None = None, name: str = "d.parquet", **entry: Any) -> File:
         """Writes `rows` as they are, with the options of `pyarrow.parquet.write_table`."""
@@ -138,6 +178,23 @@ class Handmade:
                 summary["upper_bound"] = to_bytes(field.field_type, max(present))
             record["partitions"].append(summary)
         return record
+
+    def edit_manifests(self, edit: Callable[[Avro], Any]) -> None:
+        """Commits an edited copy of each manifest."""
+        for record in self.manifests:
+            avro = Avro.parse(self.read(record["manifest_path"]))
+            edit(avro)
+            content = avro.encode()
+            record |= {"manifest_path": self.put("m.avro", content), "manifest_length": len(content)}
+        self.commit()
+
+    def edit_list(self, edit: Callable[[Avro], Any]) -> None:
+        """Gives the last snapshot an edited copy of its manifest list."""
+        snapshot = self.metadata["snapshots"][-1]
+        avro = Avro.parse(self.read(snapshot["manifest-list"]))
+        edit(avro)
+        snapshot["manifest-list"] = self.put("list.avro", avro.encode())
+        self.publish()
 
     @property
     def next_sequence(self) -> int:

@@ -31,6 +31,15 @@ def three_days(asset: str) -> pa.Table:
     return pa.concat_tables(dated(asset, day) for day in (BEFORE, DAY, AFTER))
 
 
+def old_rules(*days: dt.date) -> pa.Table:
+    """Three rules a day, none of which a run makes."""
+    cell = {"dealer_id": "d1", "base_model_id": "b1", "attribute_type": "OPTION_CODE"}
+    verdict = {"rule": "must_have", "demand_rate": 1.0, "nobs": 50.0, "source": "inferred"}
+    return pa.Table.from_pylist(
+        [on(day) | cell | {"attribute_code": f"OLD{n}"} | verdict for day in days for n in range(3)]
+    )
+
+
 def change(rows: pa.Table, **columns: Any) -> pa.Table:
     """Sets columns. A type stands for a cast, and a plain value for a constant."""
     for name, value in columns.items():

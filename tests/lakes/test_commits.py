@@ -12,6 +12,7 @@ import pyarrow as pa
 import pytest
 from lakes.layouts import AFTER, BEFORE
 from lakes.proxy import Answer
+from lakes.races import once
 from sqlalchemy import make_url
 from support.market import finish
 from support.sample import DAY, HISTORY, RULES
@@ -19,20 +20,6 @@ from support.sample import DAY, HISTORY, RULES
 EVERY_CATALOG = pytest.mark.parametrize("lake", ["postgres", "rest", "glue"], indirect=True)
 # The sample has 8 rules. These leave 2, and none.
 FEWER, NONE = ("--set", "dealer-rules.nobs_min=11"), ("--set", "dealer-rules.nobs_min=99")
-
-
-def once(proxy, matches, action):
-    """Lets `action(request)` answer the first request that matches. The list that is returned then holds it."""
-    seen = []
-
-    def handle(request):
-        if seen or not matches(request):
-            return proxy.forward(request)
-        seen.append(request)
-        return action(request)
-
-    proxy.handle = handle
-    return seen
 
 
 def overtake(lake, matches, *args, day):
@@ -106,7 +93,7 @@ def test_an_overtaken_rewrite_of_a_shared_file_keeps_the_other_runs_day(lake):
     for day in (DAY, AFTER):
         lake.run("dealer-rules", day=day).expect(0)
     table = lake.table(RULES)
-    table.update_spec().remove_field("partition_date").commit()
+    table.update_spec().remove_field(table.spec().fields[0].name).commit()
     table.overwrite(table.scan().to_arrow().combine_chunks())
     assert len(list(table.scan().plan_files())) == 1
     rivals = overtake(lake, lake.is_commit, *FEWER, day=AFTER)

@@ -1,12 +1,13 @@
 """Data files as various writers leave them: read correctly, or refused by name."""
 
+import datetime as dt
 import resource
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from lakes.handmade import Handmade
-from lakes.layouts import AFTER, BEFORE, change, create, dated, on, outcome
+from lakes.layouts import AFTER, BEFORE, change, create, dated, grade, on, outcome
 from support.market import finish
 from support.sample import CANDIDATES, DAY, DEALER_STATS, INVENTORY, MODELS, SAMPLE, candidates
 
@@ -79,6 +80,31 @@ def test_paths_are_taken_literally_in_every_spelling(market, plain):
         files[-1].data_file["file_path"] = files[-1].path.replace("file://", scheme)
     table.commit(files)
     assert outcome(market) == plain
+
+
+@pytest.mark.parametrize("lake", ["sqlite"], indirect=True)
+def test_a_doubled_slash_in_an_s3_key(lake, plain):
+    lake.config["tables"][CANDIDATES] = {"identifier": f"{lake.outputs}.candidates"}
+    lake.catalog.create_namespace(lake.outputs)
+    lake.catalog.create_table(lake.identifier(CANDIDATES), dated(CANDIDATES).schema)
+    table = Handmade(lake, CANDIDATES)
+    file = table.data(dated(CANDIDATES), name="doubled.parquet")
+    file.data_file["file_path"] = "//".join(file.path.rsplit("/", 1))
+    table.commit([file])
+    assert grade(lake) == plain["checks"]
+    # SeaweedFS takes either spelling. To S3 they are different keys.
+    asked = {request.path.partition("?")[0] for request in lake.storage.requests if "doubled" in request.path}
+    assert asked == {file.path.removeprefix("s3:/")}
+
+
+@pytest.mark.parametrize("year, model", [(9999, "m1"), (1600, "m2")])
+def test_int96_timestamps_beyond_the_range_of_nanoseconds(market, year, model):
+    rows = change(dated(MODELS), valid_to=pa.array([dt.datetime(9999, 12, 31), dt.datetime(1600, 1, 1)]))
+    create(market, MODELS, rows.schema)
+    table = Handmade(market, MODELS)
+    table.commit([table.data(rows, {"use_deprecated_int96_timestamps": True}, partition=on(DAY))])
+    market.coverage["orderable_models_filter"] = f"EXTRACT(year FROM valid_to) = {year}"
+    assert [row["model_id"] for row in grade(market)[1]["metadata"]["below_floor_breakdown"]] == [model]
 
 
 def test_thousands_of_small_files_within_an_ordinary_limit_on_open_files(market, plain):

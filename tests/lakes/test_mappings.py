@@ -3,8 +3,9 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
-from lakes.layouts import change, dated, grade, outcome, store, three_days
+from lakes.layouts import BEFORE, change, dated, grade, old_rules, outcome, store, three_days
 from lakes.stacks import MappedMarket
+from pyiceberg.expressions import EqualTo
 from support.sample import CANDIDATES, DAY, DEALER_STATS, INVENTORY, MODELS, RULES
 
 
@@ -25,11 +26,17 @@ def test_another_identifier_partition_column_and_column_names(market, plain):
     assert outcome(market) == plain
 
 
-@pytest.mark.parametrize("name", ["as-of", "día"])
-def test_a_partition_field_whose_name_avro_does_not_allow_is_refused(market, name):
-    market.config["tables"][CANDIDATES] = {"partition_column": name}
-    store(market, CANDIDATES, three_days(CANDIDATES).rename_columns({"partition_date": name}), {name: "identity"})
-    market.run("coverage-check").expect(2, f"`{name}`")
+@pytest.mark.parametrize("name", ["as-of", "día", "1st day"])
+def test_a_partition_field_whose_name_avro_does_not_allow(market, plain, name):
+    market.config["deployment"] = "prod"
+    for asset, rows in [(CANDIDATES, three_days(CANDIDATES)), (RULES, old_rules(BEFORE, DAY))]:
+        market.config["tables"][asset] = {"partition_column": name}
+        store(market, asset, rows.rename_columns({"partition_date": name}), {name: "identity"})
+    assert grade(market) == plain["checks"]
+    for _ in range(2):
+        market.run("dealer-rules").expect(0)
+    days = {day: len(market.table(RULES).scan(EqualTo(name, str(day))).to_arrow()) for day in (BEFORE, DAY)}
+    assert days == {BEFORE: 3, DAY: 8}
 
 
 def test_columns_computed_from_theirs(market, plain):

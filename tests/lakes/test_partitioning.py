@@ -1,6 +1,7 @@
 """However a table is partitioned and versioned, a step reads one day's rows and no others."""
 
 import gzip
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -114,6 +115,30 @@ def test_formats_1_and_3_as_other_engines_write_them(market, plain, version):
     assert outcome(market) == plain
 
 
+def test_format_1_upgraded_to_3(market, plain):
+    for asset in TELLING:
+        store(market, asset, three_days(asset), BY_DAY, {"format-version": "1"})
+        table = Handmade(market, asset, version=3)
+        table.metadata["last-sequence-number"] = 0
+        table.publish()
+    assert outcome(market) == plain
+
+
+@pytest.mark.parametrize(
+    "value, predicate",
+    [(pa.scalar(Decimal("-12.50"), pa.decimal128(9, 2)), "lot = -12.5"), (b"\x00\xff", "lot IS NOT NULL")],
+    ids=["decimal", "binary"],
+)
+def test_partition_values_of_other_types_that_are_absent_from_the_files(market, plain, value, predicate):
+    rows = change(dated(MODELS), lot=value)
+    create(market, MODELS, rows.schema, BY_DAY | {"lot": "identity"})
+    table = Handmade(market, MODELS)
+    lot = rows["lot"][0].as_py()
+    table.commit([table.data(rows.drop_columns("lot"), partition=on(DAY) | {"lot": lot})])
+    market.coverage["orderable_models_filter"] = predicate
+    assert outcome(market) == plain
+
+
 def test_gzipped_metadata_and_every_common_manifest_compression(market, plain):
     for asset, codec in zip(TELLING, ["null", "snappy", "zstandard"], strict=True):
         create(market, asset, dated(asset).schema)
@@ -139,8 +164,3 @@ def test_only_the_current_snapshot_of_main_counts(market, plain):
 def test_a_table_that_was_never_written_is_late_input(market):
     create(market, MODELS, dated(MODELS).schema)
     market.run("coverage-check").expect(5, "models")
-
-
-def test_a_timestamp_partition_column_is_refused(market):
-    store(market, MODELS, change(dated(MODELS), partition_date=pa.timestamp("us")), {"partition_date": "day"})
-    market.run("coverage-check").expect(2, "partition_date", "timestamp")

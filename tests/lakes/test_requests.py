@@ -30,8 +30,9 @@ def fetched(lake, suffix):
 def add_days(table, days, *real):
     """Lists a file for each of `days` without storing it. `real` files share a manifest with the nearest 30 days.
 
-    The other days get a manifest each, which is not stored either.
+    The other days get a manifest each, which is not stored either, and so cannot be merged.
     """
+    table.metadata["properties"]["commit.manifest-merge.enabled"] = "false"
     folder = table.table.location()
     files = [table.entry(f"{folder}/{day}-unwritten.parquet", 900, 9, partition=on(day)) for day in days]
     files.sort(key=lambda file: abs(file.data_file["partition"]["partition_date"] - DAY))

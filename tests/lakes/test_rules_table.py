@@ -1,23 +1,21 @@
 """A rules table that something else created or maintains gets one day replaced, and keeps the rest."""
 
+from decimal import Decimal
+
 import pyarrow as pa
 import pytest
-from lakes.deletes import equality_deletes, position_deletes
+from lakes.deletes import deletion_vectors, equality_deletes, position_deletes
 from lakes.handmade import Handmade
-from lakes.layouts import AFTER, BEFORE, BY_DAY, change, create, on, store
+from lakes.layouts import AFTER, BEFORE, BY_DAY, change, create, old_rules, on, store
 from support.sample import DAY, RULES
 
-
-def old_rules(*days):
-    """Three rules a day, none of which a run makes."""
-    cell = {"dealer_id": "d1", "base_model_id": "b1", "attribute_type": "OPTION_CODE"}
-    verdict = {"rule": "must_have", "demand_rate": 1.0, "nobs": 50.0, "source": "inferred"}
-    return pa.Table.from_pylist(
-        [on(day) | cell | {"attribute_code": f"OLD{n}"} | verdict for day in days for n in range(3)]
-    )
-
-
 THREE_DAYS = old_rules(BEFORE, DAY, AFTER)
+
+
+@pytest.fixture(autouse=True)
+def as_prod(market):
+    """Only prod may write a table that something else created."""
+    market.config["deployment"] = "prod"
 
 
 def assert_replaces_only_the_day(market, plain, **more):
@@ -136,7 +134,7 @@ def required(rows, name):
     "rows, word",
     [
         (required(change(THREE_DAYS, approver="x"), "approver"), "approver"),
-        (THREE_DAYS.drop_columns("source"), "source"),
+        (THREE_DAYS.drop_columns("attribute_code"), "attribute_code"),
         (change(THREE_DAYS, dealer_id=7), "dealer_id"),
         (required(THREE_DAYS, "demand_rate"), "demand_rate"),
     ],
@@ -150,8 +148,68 @@ def test_a_table_that_cannot_hold_the_rules_is_left_alone(market, rows, word):
     assert market.table(RULES).metadata_location == before
 
 
-def test_writing_format_3_is_refused(market):
-    store(market, RULES, THREE_DAYS)
-    Handmade(market, RULES, version=3).commit()
-    market.run("dealer-rules").expect(2, "writing format version 3 is not supported", "version 2 table")
-    assert len(market.rules()) == 3
+@pytest.mark.parametrize("absent", [["source"], ["demand_rate", "nobs", "source"]], ids=["source", "all-three"])
+def test_a_table_without_the_columns_that_only_explain_a_rule(market, plain, absent):
+    store(market, RULES, THREE_DAYS.drop_columns(absent))
+    rules = pa.Table.from_pylist(plain["rules"]).drop_columns(absent).to_pylist()
+    assert_replaces_only_the_day(market, {"rules": rules})
+    assert market.run("dealer-rules", "--dry-run").expect(0).json["changes"]["unchanged"] == len(rules)
+
+
+def test_upper_case_names(market, plain):
+    names = THREE_DAYS.column_names
+    table = store(market, RULES, THREE_DAYS.rename_columns([name.upper() for name in names]), {})
+    market.run("dealer-rules").expect(0)
+    written = table.refresh().scan().to_arrow().rename_columns(names).to_pylist()
+    expected = old_rules(BEFORE, AFTER).to_pylist() + plain["rules"]
+    assert len(written) == len(expected) and all(row in written for row in expected)
+
+
+@pytest.mark.parametrize("absent", [[], ["cost", "digest"]], ids=["in-the-file", "absent"])
+def test_decimal_and_binary_partition_values_are_kept(market, plain, absent):
+    values = {"cost": Decimal("-12.50"), "digest": b"\x00\xff"}
+    rows = change(THREE_DAYS, cost=pa.scalar(values["cost"], pa.decimal128(9, 2)), digest=values["digest"])
+    create(market, RULES, rows.schema, dict.fromkeys(values, "identity"))
+    table = Handmade(market, RULES)
+    table.commit([table.data(rows.drop_columns(absent), partition=values)])
+    assert_replaces_only_the_day(market, plain, cost=None, digest=None)
+    partitions = {tuple(task.file.partition[at] for at in (0, 1)) for task in market.table(RULES).scan().plan_files()}
+    assert partitions == {tuple(values.values()), (None, None)}
+
+
+@pytest.mark.parametrize("spec", [BY_DAY, {}], ids=["partitioned", "unpartitioned"])
+def test_format_3_with_a_deletion_vector(market, plain, spec):
+    create(market, RULES, THREE_DAYS.schema, spec)
+    table = Handmade(market, RULES, version=3)
+    parts = {day: old_rules(day) for day in (BEFORE, DAY, AFTER)} if spec else {None: THREE_DAYS}
+    files = {day: table.data(rows, partition=on(day)) for day, rows in parts.items()}
+    table.commit(list(files.values()))
+    table.commit(*(deletion_vectors(table, {file.path: [1]}, partition=on(day)) for day, file in files.items()))
+    assert_replaces_only_the_day(market, plain)
+    metadata = Handmade(market, RULES).metadata
+    first, second = metadata["snapshots"][-2:]
+    assert first["first-row-id"] == len(THREE_DAYS) and second["added-rows"] >= len(plain["rules"])
+    assert second["first-row-id"] == first["first-row-id"] + first["added-rows"]
+    assert metadata["next-row-id"] == second["first-row-id"] + second["added-rows"]
+
+
+def test_format_1_keeps_the_counts_of_other_manifests_and_can_be_upgraded(market, plain):
+    table = create(market, RULES, THREE_DAYS.schema, BY_DAY, {"format-version": "1"})
+    for day in (BEFORE, AFTER):
+        table.append(old_rules(day))
+    market.run("dealer-rules").expect(0)
+    manifests = table.refresh().current_snapshot().manifests(table.io)
+    assert sorted(manifest.added_rows_count for manifest in manifests) == [3, 3, 8]
+    for manifest in manifests:
+        counts = manifest.added_files_count, manifest.existing_files_count, manifest.deleted_files_count
+        assert counts == (len(manifest.fetch_manifest_entry(table.io)), 0, 0)
+    table.transaction().upgrade_table_version(2).commit_transaction()
+    table.append(old_rules(DAY))
+    assert_replaces_only_the_day(market, plain)
+
+
+def test_format_1_with_a_dropped_partition_field(market, plain):
+    table = store(market, RULES, THREE_DAYS, {"rule": "identity"} | BY_DAY, {"format-version": "1"})
+    table.update_spec().remove_field("rule").commit()
+    assert str(table.spec().fields[0].transform) == "void"
+    assert_replaces_only_the_day(market, plain)

@@ -1,5 +1,7 @@
 """Columns are found by field id, whatever has happened to their names and types since a file was written."""
 
+import uuid
+
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
@@ -92,22 +94,95 @@ def test_a_format_3_default_fills_files_older_than_its_column(market, plain):
     assert outcome(market) == plain
 
 
-def add_format_3_columns(market, *kinds):
+def add_format_3_column(market, kind):
     table = Handmade(market, INVENTORY, version=3)
-    for kind in kinds:
-        table.metadata["last-column-id"] = id = table.metadata["last-column-id"] + 1
-        table.metadata["schemas"][-1]["fields"].append({"id": id, "name": f"c{id}", "type": kind, "required": False})
+    table.metadata["last-column-id"] = id = table.metadata["last-column-id"] + 1
+    table.metadata["schemas"][-1]["fields"].append({"id": id, "name": "extra", "type": kind, "required": False})
     table.commit()
 
 
-def test_unused_columns_of_format_3_types(market, plain):
-    add_format_3_columns(market, "variant", "timestamp_ns")
+@pytest.mark.parametrize("kind", ["variant", "timestamp_ns", "unknown", "geometry", "geography(srid:4269, karney)"])
+def test_an_unused_column_of_a_format_3_type(market, plain, kind):
+    add_format_3_column(market, kind)
     assert outcome(market) == plain
 
 
-def test_a_column_of_an_unsupported_type_is_refused_by_name(market):
-    add_format_3_columns(market, "geometry")
-    market.run("dealer-rules").expect(2, "consolidated_inventory", "geometry")
+def test_a_column_of_an_unsupported_type_is_refused_by_name_when_it_is_used(market):
+    add_format_3_column(market, "geometry")
+    market.config["tables"] = {INVENTORY: {"columns": {"vin": "extra"}}}
+    market.run("dealer-rules").expect(2, "consolidated_inventory", "vin")
+
+
+def test_upper_case_names_need_no_mapping(market, plain):
+    for asset in SAMPLE:
+        rows = three_days(asset)
+        store(
+            market,
+            asset,
+            rows.rename_columns([name.upper() for name in rows.column_names]),
+            {"PARTITION_DATE": "identity"},
+        )
+    assert outcome(market) == plain
+
+
+def test_the_exact_name_wins_over_another_case(market, plain):
+    store(market, INVENTORY, dated(INVENTORY).add_column(0, "VIN", pa.repeat("SAME", 30)))
+    assert outcome(market) == plain
+
+
+def test_two_names_in_other_cases_are_refused(market):
+    store(market, INVENTORY, change(dated(INVENTORY).rename_columns({"vin": "Vin"}), VIN="SAME"))
+    market.refuses(2, "dealer-rules", saying=["Vin", "VIN"])
+
+
+def test_uuid_ids_read_as_their_usual_text(market, plain):
+    ids = {dealer: uuid.UUID(f"f79c3e09-677c-4bbd-a479-3f349cb785e{dealer[1]}") for dealer in ("d1", "d2")}
+    rows = dated(INVENTORY)
+    dealers = pa.array([ids[dealer].bytes for dealer in rows["dealer_id"].to_pylist()], pa.uuid())
+    store(market, INVENTORY, change(rows, dealer_id=dealers))
+    # The other side of the join has them as text.
+    store(market, DEALER_STATS, change(dated(DEALER_STATS), dealer_id=str(ids["d1"])))
+    assert outcome(market)["rules"] == [row | {"dealer_id": str(ids[row["dealer_id"]])} for row in plain["rules"]]
+
+
+def with_structs(rows, column, field, **more):
+    builds = [[more | {field: id} for id in build] for build in rows["feature_ids"].to_pylist()]
+    return rows.drop_columns("feature_ids").append_column(column, pa.array(builds))
+
+
+@pytest.mark.parametrize(
+    "column, field, columns",
+    [
+        ("feature_ids", "feature_id", {}),
+        ("feature_ids", "id", {}),
+        ("features", "code", {"feature_ids": "features.code"}),
+    ],
+    ids=["feature_id", "id", "mapped"],
+)
+def test_features_as_a_list_of_structs(market, plain, column, field, columns):
+    store(market, INVENTORY, with_structs(dated(INVENTORY), column, field, label="f1"))
+    market.config["tables"] = {INVENTORY: {"columns": columns}}
+    assert outcome(market) == plain
+
+
+def test_a_list_of_structs_with_no_id_is_refused(market):
+    store(market, INVENTORY, with_structs(dated(INVENTORY), "feature_ids", "code", label="f1"))
+    market.refuses(2, "dealer-rules", saying=["feature_ids", "code"])
+
+
+def test_structs_that_gained_and_renamed_a_field(market, plain):
+    def shaped(rows, field, **more):
+        sites = pa.array([more | {field: dealer} for dealer in rows["dealer_id"].to_pylist()])
+        return change(with_structs(rows, "feature_ids", field, **more).drop_columns("dealer_id"), site=sites)
+
+    table = store(market, INVENTORY, shaped(dated(INVENTORY).slice(0, 15), "key"))
+    for struct in (("site",), ("feature_ids", "element")):
+        table.update_schema().rename_column((*struct, "key"), "id").commit()
+        table.update_schema().add_column((*struct, "label"), StringType()).commit()
+        table.update_schema().move_first((*struct, "label")).commit()
+    table.append(shaped(dated(INVENTORY).slice(15), "id", label="f1"))
+    market.config["tables"] = {INVENTORY: {"columns": {"dealer_id": "site.id"}}}
+    assert outcome(market) == plain
 
 
 def numbered(rows, kind):
