@@ -65,7 +65,9 @@ pub fn execute() -> u8 {
 
 /// Runs the command, and delivers its result.
 async fn run(command: Command, mut context: Context, span: Span) -> Result<Printed> {
-    let pipes = if matches!(command, Command::Step(_) | Command::Run(_)) { Pipes::open()? } else { None };
+    let is_one_night =
+        matches!(&command, Command::Step(_)) || matches!(&command, Command::Run(it) if it.from.is_none());
+    let pipes = if is_one_night { Pipes::open()? } else { None };
     let given = context.common.date.flatten();
     context.common.date = Some(given.or(pipes.as_ref().and_then(Pipes::partition)));
     let result = until_signal(command, context.clone(), span).await;

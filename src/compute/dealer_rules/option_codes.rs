@@ -1,6 +1,6 @@
 //! The option-code path: the share of a dealer's vehicles that carry each code.
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::catalog::{OptionCatalog, Place};
@@ -10,8 +10,10 @@ use super::stock::{Stock, Vehicle};
 use super::vocabulary::Attribute;
 use crate::model::number::{Code, Dealer, Model};
 
-/// A VIN that this many dealers each have more than once is some feed's placeholder.
-const DEALERS_OF_A_PLACEHOLDER: usize = 5;
+/// A VIN is some feed's placeholder if this many dealers each have it on several builds.
+const DEALERS_WITH_SEVERAL_BUILDS: usize = 5;
+/// Or if this many have it more than once. Over a look-back a real vehicle repeats, and may pass through five.
+const DEALERS_WITH_REPEATS: usize = 20;
 
 /// One base model's vehicles and codes, by dealer.
 pub struct Counts {
@@ -131,6 +133,11 @@ impl Counts {
 }
 
 impl Row<'_> {
+    /// Its codes, by their positions in the base model's, in order.
+    fn build(&self) -> Vec<usize> {
+        self.places.iter().map(|&place| self.positions[usize::from(place)]).sorted_unstable().dedup().collect()
+    }
+
     fn is_same_vehicle(&self, other: &Self) -> bool {
         let (ours, theirs) = (self.vehicle, other.vehicle);
         ours.vin.is_some() && ours.vin == theirs.vin && ours.dealer == theirs.dealer
@@ -164,10 +171,15 @@ fn count_pair(rows: &[Row], codes: &[Code], tallies: &mut [Tally]) -> PairCounts
 /// `rows` are in order of dealer and VIN.
 fn forget_placeholders(rows: &mut [Row]) {
     let repeated = rows.chunk_by(Row::is_same_vehicle).filter(|rows| rows.len() > 1 || rows[0].copies > 1);
-    let dealers = repeated.map(|rows| rows[0].vehicle.vin).counts();
-    let is_placeholder = |&(_, dealers): &(_, usize)| dealers >= DEALERS_OF_A_PLACEHOLDER;
-    let placeholders: HashSet<_> = dealers.into_iter().filter(is_placeholder).map(|(vin, _)| vin).collect();
-    for row in rows.iter_mut().filter(|row| placeholders.contains(&row.vehicle.vin)) {
+    let mut dealers = HashMap::<_, (usize, usize)>::default();
+    for rows in repeated {
+        let (with_repeats, with_builds) = dealers.entry(rows[0].vehicle.vin).or_default();
+        *with_repeats += 1;
+        let are_alike = rows.iter().map(|row| row.places).all_equal() || rows.iter().map(Row::build).all_equal();
+        *with_builds += usize::from(!are_alike);
+    }
+    dealers.retain(|_, (repeats, builds)| *repeats >= DEALERS_WITH_REPEATS || *builds >= DEALERS_WITH_SEVERAL_BUILDS);
+    for row in rows.iter_mut().filter(|row| dealers.contains_key(&row.vehicle.vin)) {
         row.vehicle.vin = None;
     }
 }

@@ -28,7 +28,7 @@ pub async fn overwrite(
     snapshot_id: i64,
 ) -> Result<TableMetadataBuilder> {
     let column = DayColumn::of(table)?;
-    let (opened, untouched) = manifests::open_some(table, |manifest, spec| {
+    let (opened, mut untouched) = manifests::open_some(table, |manifest, spec| {
         let may_hold = |column: &DayColumn| days.iter().any(|&day| column.manifest_may_hold(day, manifest, spec));
         column.as_ref().is_none_or(may_hold) || !manifests::has_counts(manifest)
     })
@@ -55,7 +55,7 @@ pub async fn overwrite(
     for manifest in opened {
         let goes = |entry: &Entry| if entry.is_data() { replaced.contains(entry.path()) } else { is_spent(entry) };
         match manifest.entries.into_iter().partition::<Vec<_>, _>(goes) {
-            (removed, _) if removed.is_empty() => snapshot.keep([manifest.listing]),
+            (removed, _) if removed.is_empty() => untouched.push(manifest.listing),
             (removed, kept) => snapshot.rewrite(manifest.listing.content, &removed, &kept).await?,
         }
     }
