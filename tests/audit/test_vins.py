@@ -52,6 +52,6 @@ def test_backtest_takes_none_of_them_for_a_new_vehicle(market):
 @pytest.mark.parametrize(("dealers", "each"), [(19, (1, 1)), (20, (3, 1))])
 def test_a_vin_that_repeats_on_one_build_is_a_vehicle_on_the_move_up_to_twenty_dealers(market, dealers, each):
     names = [f"d{n}" for n in range(dealers)]
-    rows = [row for dealer in names for row in ten_rows(dealer, "1C4A") if row["feature_ids"]]
+    rows = [row for dealer in names for row in vehicles(1, dealer, "m1", ["f1"], vin="1C4A")]
     market.write(INVENTORY, rows * 3)
     assert counts(market) == dict.fromkeys(names, each)
