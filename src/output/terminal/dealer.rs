@@ -21,6 +21,7 @@ pub fn rules<'a>(page: &mut Page, rules: impl Iterator<Item = (&'a Cell, Verdict
             rows.extend((!codes.is_empty()).then(|| row![base, verdict, lines]));
         }
     }
+    rows.sort_by_cached_key(|row| page.argument(&row[0]));
     page.table(&["model", "rule", "codes"], rows);
 }
 
