@@ -5,7 +5,7 @@ import pytest
 from support.market import Market
 from support.process import clean_env
 
-pytest.register_assert_rewrite("audit.site", "sync.model", "sync.stage")
+pytest.register_assert_rewrite("audit.site", "on_call.page", "sync.model", "sync.stage")
 
 
 def pytest_configure():

@@ -1,7 +1,7 @@
 """Which day a night is compared with, and what is not refused for being different."""
 
 import pytest
-from audit.nights import arrivals, catalog, day, right_rules, stock, tables, without
+from audit.nights import BASES, CODES, arrivals, catalog, day, right_rules, stock, tables, without
 from audit.site import ALLOW, moved, warned, write_nights
 from support.sample import DEALER_STATS, FEATURES, INVENTORY, MODELS, RULES, SAMPLE, vehicles
 from sync.stage import write_rules
@@ -83,6 +83,23 @@ def test_a_fall_that_stays_is_refused_night_after_night_and_a_slow_drift_is_not(
         site.refuses(5, "dealer-rules", night)
     write_nights(site.market, INVENTORY, {night: without(stock(night), 0.02 * night) for night in range(1, 10)})
     site.accepts("dealer-rules", 9)
+
+
+def test_a_flip_that_stays_is_still_refused_after_twenty_days(site):
+    # Unchecked, the limit of 5% would have widened to 22%. These base models' features stand for other codes.
+    other = dict(zip(CODES, reversed(CODES), strict=True))
+    swapped = [
+        row | {"option_code": other[row["option_code"]]} if row["model_id"][:3] in BASES[:11] else row
+        for row in tables(0)[FEATURES]
+    ]
+    night = {**tables(0), FEATURES: swapped}
+    before, after = right_rules(tables(0)), right_rules(night)
+    had = [cell for cell, rule in before.items() if (cell[2], rule) == ("OPTION_CODE", "must_have")]
+    flipped = sum(after.get(cell) == "must_not_have" for cell in had)
+    assert 0.18 < flipped / len(had) < 0.22
+    site.write(20, night)
+    audit = site.refuses(4, "dealer-rules", 20)
+    assert moved(audit)["must_have_rules_not_flipped"] == (len(had), len(had) - flipped)
 
 
 def test_a_new_model_year_passes_every_step(live):

@@ -16,12 +16,17 @@ def files(market):
 
 @pytest.mark.parametrize(
     "command",
-    ["coverage-check", "dealer-rules", "mongo-sync", "run", "report", "onboard", "backtest", "demo"]
+    ["coverage-check", "dealer-rules", "mongo-sync", "run", "onboard", "backtest", "demo"]
     + ["explain --model=m1", "submit dealer-rules"],
 )
 def test_a_command_for_one_market_refuses_two_files(market, command):
     result = market.refuses(2, *command.split(), *BOTH, saying=["--config"])
     assert "unexpected argument" not in result.stderr
+
+
+def test_report_lists_every_file(market):
+    found = market.run("report", *BOTH, "--config=broken.yaml").expect(0).json["markets"]
+    assert [each["market"] for each in found] == ["broken.yaml", "stellantis/us", "stellantis/us"]
 
 
 def test_a_file_before_the_command_counts_too(market):

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 from support.market import Market
-from support.sample import ATTRIBUTES, CANDIDATES, DAY, HISTORY, MODELS, SAMPLE, candidates, model, offers
+from support.sample import ATTRIBUTES, CANDIDATES, DAY, HISTORY, INVENTORY, MODELS, SAMPLE, candidates, model, offers
 
 LATER = DAY + timedelta(2)
 
@@ -36,6 +36,31 @@ def test_the_check_turns_red_just_above_that_factor(two_days, factor, passed):
 def test_days_outside_the_range_do_not_count(two_days):
     found = two_days.run("calibrate", f"--from={DAY}", f"--to={DAY + timedelta(1)}").expect().json
     assert (found["largest_passing_factor"], found["days_read"]) == (6, 1)
+
+
+def test_the_answer_is_dated_by_the_last_day_of_the_range(two_days):
+    args, today = ["calibrate", f"--to={LATER}"], LATER + timedelta(40)
+    assert two_days.run(*args, day=today).expect().json["partition"] == str(LATER)
+    text = two_days.run(*args, day=today, json=False).expect().stdout
+    assert text.split()[:3] == ["calibrate", "stellantis/us", str(LATER)] and str(today) not in text
+
+
+def test_the_distribution_has_each_model_once_on_its_worst_day(market):
+    # Model n has two paints, and n candidates on one of the days. Model 0 fails at any factor, and is left out.
+    names = {f"m{n}": n for n in range(31)}
+    for parity, day in enumerate((DAY, LATER)):
+        market.write(MODELS, [model(name) for name in names], day)
+        market.write(ATTRIBUTES, [row for name in names for row in offers(name, "PAINT_COLOR", "RED", "BLUE")], day)
+        counts = {name: n if n % 2 == parity else 3 * n for name, n in names.items()}
+        market.write(CANDIDATES, candidates(**counts), day)
+    market.write(INVENTORY, SAMPLE[INVENTORY], LATER)
+    # By nearest rank, the percentiles of 30 models are the 2nd, 8th, 15th, 23rd and 29th.
+    expected = [(5, 1), (25, 4), (50, 7.5), (75, 11.5), (95, 14.5)]
+    found = market.run("calibrate", day=LATER).expect().json
+    assert [(row["percentile"], row["factor"]) for row in found["distribution"]] == expected
+    assert (found["largest_passing_factor"], found["days_read"]) == (0.5, 2)
+    rows = [line.split() for line in market.run("calibrate", day=LATER, json=False).expect().stdout.splitlines()]
+    assert all([f"{percentile}%", str(factor)] in rows for percentile, factor in expected)
 
 
 def test_each_factor_lists_the_models_that_it_would_flag_once(two_days):

@@ -1,10 +1,9 @@
 """`report` sums up the stored days on one page that needs nothing else."""
 
-import re
 from datetime import timedelta
-from html.parser import HTMLParser
 
 import pytest
+from on_call.page import Page
 from support.market import Market
 from support.sample import (
     ATTRIBUTES,
@@ -20,29 +19,6 @@ from support.sample import (
 )
 
 DAYS = [DAY + timedelta(days) for days in range(3)]
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.attributes, self.text = set(), [], ""
-        self.source = path.read_text()
-        self.feed(self.source)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.attributes += attributes
-
-    def handle_data(self, data):
-        self.text += data
-
-    def assert_self_contained(self):
-        assert not self.tags & {"script", "iframe", "object", "embed", "img", "base", "form"}
-        for name, value in self.attributes:
-            assert not name.startswith("on")
-            if name in ("src", "srcset", "href", "xlink:href"):
-                assert value.startswith(("#", "data:"))
-        assert not re.search(r"@import|url\(\s*['\"]?(?!#|data:)\w", self.source)
 
 
 @pytest.fixture(scope="module")

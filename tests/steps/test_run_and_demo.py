@@ -1,6 +1,7 @@
 """The three steps together, down to a real MongoDB."""
 
 import datetime as dt
+import re
 
 import pytest
 import yaml
@@ -10,6 +11,7 @@ from support.mongo import mongod
 from support.sample import CANDIDATES, FEATURES, RULES
 
 STEPS = ["coverage-check", "dealer-rules", "mongo-sync"]
+HASH = "[0-9a-f]{32}"
 
 
 @pytest.fixture(scope="module")
@@ -109,6 +111,26 @@ def test_the_steps_run_on_the_demo_with_no_flags(demo):
     checks = forecourt("coverage-check", "--json", cwd=demo[0]).expect().json["checks"]
     assert [check["passed"] for check in checks] == [False, False]
     assert forecourt("dealer-rules", "--json", cwd=demo[0]).expect().json["rules"] > 0
+
+
+def test_the_demo_has_hashes_for_ids_and_shows_names(demo):
+    folder, text = demo
+    (name,) = set(re.findall(r"explain --model (RIDGE_TRAIL-\d{4}) ", text))
+    found = forecourt("explain", f"--model={name}", "--json", cwd=folder).expect().json
+    assert (found["model_name"], found["reason"]) == (name, "thin")
+    dealer = forecourt("explain", "--dealer=01007", "--json", cwd=folder).expect().json
+    for each in (found["model_id"], dealer["dealer_id"], dealer["rules"][0]["base_model_id"]):
+        assert re.fullmatch(HASH, each)
+    assert re.findall(HASH, text + (folder / "report.html").read_text()) == []
+
+
+def test_every_command_that_the_demo_suggests_works(demo, mongo):
+    commands = re.findall(r"^  forecourt (.+?) *# ", demo[1], re.MULTILINE)
+    assert "explain --dealer 01007" in commands and any("--compare" in command for command in commands)
+    for command in commands:
+        text = forecourt(*command.split(), cwd=demo[0], env={"MONGO_PPM_URI_DEV": mongo.uri}).expect().stdout
+        # `explain` has one line that gives the ids behind the names.
+        assert text and re.findall(HASH, re.sub(r"(?m)^  (model_id|stored as) .*", "", text)) == [], command
 
 
 def test_a_second_demo_keeps_an_edited_file_and_syncs_when_given_a_server(demo, mongo):
