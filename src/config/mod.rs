@@ -47,6 +47,7 @@ fn market(root: &mut Section, path: &Path, overlay: &Overlay) -> Option<Settings
     let timezone = root.optional("timezone", value::timezone).unwrap_or(chrono_tz::UTC);
     let partition_lag_days = root.optional("partition_lag_days", value::integer(0..=3660)).unwrap_or(1);
     let history = root.optional("history", value::boolean).unwrap_or(true);
+    let journal = root.optional("journal", value::boolean).unwrap_or(history);
     let catalog = catalog::read(root);
     let audit = root.section("audit", |section| Some(audit(section)));
     let maintain = root.section("maintain", |section| Some(maintain(section)));
@@ -61,6 +62,7 @@ fn market(root: &mut Section, path: &Path, overlay: &Overlay) -> Option<Settings
         deployment,
         catalog: catalog?,
         history,
+        journal,
         audit: audit?,
         maintain: maintain?,
         mongo: mongo?,
@@ -74,6 +76,7 @@ fn maintain(section: &mut Section) -> MaintainSettings {
         snapshot_days: section.optional("snapshot_days", value::integer(0..=36_600)).unwrap_or(7),
         orphan_hours: section.optional("orphan_hours", value::integer(1..=87_840)).unwrap_or(72),
         keep_days: section.optional("keep_days", value::integer(1..=36_600)),
+        journal_days: section.optional("journal_days", value::integer(1..=36_600)).unwrap_or(90),
     }
 }
 

@@ -56,7 +56,7 @@ fn table(section: &mut Section, asset: &Asset, defaults: TableSettings) -> Table
         )
     });
     let table = TableSettings { identifier, partition_column, columns: columns.unwrap_or_default() };
-    if *asset == Asset::HISTORY && table.partition_column.is_none() {
+    if [Asset::HISTORY, Asset::JOURNAL].contains(asset) && table.partition_column.is_none() {
         section.problem("partition_column", "history is kept by day, so this cannot be null");
     }
     table

@@ -27,6 +27,12 @@ pub fn of(market: &Market, days_ago: u64) -> Result<[(Asset, RecordBatch); 8]> {
     });
     let attributes = attributes.collect_vec();
     let candidates = models.iter().flat_map(|model| (0..model.candidates(days_ago)).map(move |_| model)).collect_vec();
+    // Each candidate takes each option as often as the nation does.
+    let (mut random, mut offered) = (fastrand::Rng::with_seed(11), ListBuilder::new(StringBuilder::new()));
+    for _ in &candidates {
+        let taken = OPTIONS.iter().filter(|(_, share)| random.f64() < *share);
+        offered.append_value(taken.map(|(code, _)| Some(feature_id(code))));
+    }
     let mut builds = ListBuilder::new(StringBuilder::new());
     stock.iter().for_each(|vehicle| builds.append_value(vehicle.options.iter().map(|code| Some(feature_id(code)))));
 
@@ -84,7 +90,10 @@ pub fn of(market: &Market, days_ago: u64) -> Result<[(Asset, RecordBatch); 8]> {
                 ("attribute_code", texts(&attributes, |(_, (_, code))| code.clone())),
             ],
         )?,
-        table(Asset::CANDIDATES, [("model_id", texts(&candidates, |model| model.id()))])?,
+        table(
+            Asset::CANDIDATES,
+            [("model_id", texts(&candidates, |model| model.id())), ("feature_ids", Arc::new(offered.finish()))],
+        )?,
         take_rates(market, Asset::own("attribute_stats/country_by_dealer_base_model"), |vehicle| {
             dealer_id(vehicle.dealer)
         })?,

@@ -66,7 +66,7 @@ impl Report for Tour {
         if let Some(preview) = &self.preview {
             page.append(&preview.page);
         }
-        let folder = self.folder.display();
+        let (folder, midway) = (self.folder.display(), self.first_day + chrono::Days::new(4));
         page.heading("What to try next");
         page.line(format!("  Open {folder}/report.html. Then edit {folder}/forecourt.yaml, or from that folder:"))
             .gap();
@@ -76,8 +76,10 @@ impl Report for Tour {
             ("explain --dealer 01007".into(), "what does this dealer have?"),
             ("dealer-rules --dry-run --set dealer-rules.oc_must_have_threshold=0.8".into(), "what would change?"),
             (format!("backtest --date {}", self.first_day), "were the rules right?"),
-            (format!("backtest --date {} --compare nobs_min=5,10,20", self.first_day), "which setting is best?"),
+            (format!("backtest --date {midway} --compare lookback_days=1,5"), "would a look-back help?"),
+            (format!("backtest --date {} --candidates", self.first_day), "were the candidates enough?"),
             ("mongo-sync --dry-run".into(), "what would the app get? (needs MongoDB)"),
+            ("explain --locks".into(), "where do dealers overrule us? (needs MongoDB)"),
             ("report".into(), "history and churn, as a page"),
             ("calibrate".into(), "which factor would past days pass?"),
             ("onboard".into(), "a first configuration for an OEM"),

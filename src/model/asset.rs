@@ -30,9 +30,11 @@ impl Asset {
     pub const RULES: Self = Self::own("acceptance/dealer_rules");
     /// Written by `coverage-check`.
     pub const HISTORY: Self = Self::own("checks/coverage_history");
+    /// Written by `mongo-sync`.
+    pub const JOURNAL: Self = Self::own("acceptance/sync_journal");
 
     /// Every asset whose key is no setting.
-    pub const FIXED: [Self; 8] = [
+    pub const FIXED: [Self; 9] = [
         Self::MODELS,
         Self::DEALERS,
         Self::INVENTORY,
@@ -41,6 +43,7 @@ impl Asset {
         Self::CANDIDATES,
         Self::RULES,
         Self::HISTORY,
+        Self::JOURNAL,
     ];
 
     /// An asset of the market itself.

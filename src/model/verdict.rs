@@ -16,6 +16,7 @@ pub const OPTION_CODE: &str = "OPTION_CODE";
     Ord,
     Serialize,
     strum::Display,
+    strum::IntoStaticStr,
     strum::EnumString,
     strum::VariantNames,
 )]

@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 
 use chrono::Days;
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::compute::dealer_rules::Vocabulary;
 use crate::compute::dealer_rules::changes::Churn;
+use crate::compute::sync_plan::journal;
 use crate::error::{Context, Error, Kind, Result};
 use crate::model::settings::Step;
 use crate::model::words::count;
@@ -14,7 +16,7 @@ use crate::model::{Asset, Day};
 use crate::output::html::{Dashboard, LastSync, Refusal, RulesDay};
 use crate::output::terminal::{Page, Tone};
 use crate::output::{Report, prose};
-use crate::steps::{AnyStep, Session, coverage_check, dealer_rules};
+use crate::steps::{AnyStep, Session, coverage_check, dealer_rules, mongo_sync};
 
 /// The command's flags.
 #[derive(clap::Args)]
@@ -43,6 +45,7 @@ pub async fn answer(session: &Session, options: &Options) -> Result<Answer> {
         records.extend(coverage_check::records(session, day).await?);
     }
     let mut dashboard = Dashboard::new(&records, rules_by_day(session, first).await?, last_syncs(session).await?);
+    dashboard.journal = mongo_sync::journal::read(session, first..=last, journal::endings).await?;
     dashboard.refusals = refusals(session, &dashboard).await;
     if records.is_empty() && dashboard.rules.is_empty() {
         session.warnings.add(format!(
@@ -60,11 +63,13 @@ pub async fn answer(session: &Session, options: &Options) -> Result<Answer> {
 
 /// Holds two days at a time.
 async fn rules_by_day(session: &Session, first: Day) -> Result<Vec<RulesDay>> {
-    let (vocabulary, mut previous, mut days) = (Vocabulary::default(), None, Vec::new());
+    let (vocabulary, mut previous, mut days) = (Vocabulary::default(), None, Vec::<RulesDay>::new());
     for (&day, record) in session.lake.records(&Asset::RULES).await?.range(first..=session.day) {
         let stored = dealer_rules::stored(&Session { day, ..session.clone() }, &vocabulary, |_| true).await?;
         let churn = previous.as_ref().map(|previous| Churn::between(previous, &stored, &vocabulary));
-        days.push(RulesDay { partition: day, verdicts: stored.verdicts(), churn, record: record.clone() });
+        let records = days.last().and_then(|before| before.record.as_ref()).zip(record.as_ref());
+        let causes = churn.map(|churn| churn.causes(records.is_some_and(|(old, new)| old.settings != new.settings)));
+        days.push(RulesDay { partition: day, verdicts: stored.verdicts(), churn, causes, record: record.clone() });
         previous = Some(stored);
     }
     Ok(days)
@@ -84,6 +89,12 @@ async fn refusals(session: &Session, dashboard: &Dashboard) -> Vec<Refusal> {
     let has_rules = dashboard.rules.last().is_some_and(|rules| rules.partition == day);
     let can_plan = |&step: &Step| step != Step::MongoSync || has_rules && settings.mongo.uri.is_some();
     let mut refusals = Vec::new();
+    // A sync that cannot be planned from here may have left its reason in the journal.
+    if behind.iter().any(|step| !can_plan(step)) {
+        let tonight = dashboard.journal.iter().rev().filter(|ending| ending.partition == day);
+        let reasons = tonight.unique_by(|ending| &ending.name).filter_map(|ending| ending.reason.clone()).unique();
+        refusals.extend(reasons.map(|message| Refusal { step: Step::MongoSync, message }));
+    }
     for step in behind.into_iter().filter(can_plan) {
         let message = match AnyStep::dry_run(step).run(&session.aside(day), &mut None).await {
             Ok(printed) => printed.failure.filter(|failure| failure.kind != Kind::CheckFailed),

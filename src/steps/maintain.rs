@@ -33,6 +33,10 @@ pub async fn run(session: &Session, options: &Options) -> Result<Outcome<Maintai
     for asset in [Asset::RULES, Asset::HISTORY] {
         plans.push(session.lake.plan_upkeep(&asset, session.day, &options.drop_day).await?);
     }
+    // What a sync did stays true of a day that was a mistake.
+    if session.lake.find(&Asset::JOURNAL).await?.is_some() {
+        plans.push(session.lake.plan_upkeep(&Asset::JOURNAL, session.day, &[]).await?);
+    }
     let absent = options.drop_day.iter().filter(|day| plans.iter().all(|plan| !plan.dropped_days.contains(day)));
     session.warn(absent.map(|day| format!("--drop-day {day}: no table that this deployment owns has that day")));
     if options.dry_run {

@@ -142,7 +142,7 @@ impl AnyStep {
                     self.finish(plan, session).await
                 }
                 Self::MongoSync(options) => {
-                    self.finish(mongo_sync::plan(session, options, rules.take()).await?, session).await
+                    self.finish(mongo_sync::plan_and_note(session, options, rules.take()).await?, session).await
                 }
             }
         };

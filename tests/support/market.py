@@ -144,10 +144,12 @@ class Market:
         return verdicts
 
     def footprint(self) -> tuple:
-        """Equal before and after a run that wrote nothing to a SQLite market."""
+        """Equal before and after a run that wrote nothing to a SQLite market, the journal of syncs aside."""
         with closing(sqlite3.connect(self.folder / "catalog.db")) as catalog:
             tables = sorted(catalog.execute("SELECT table_name, metadata_location FROM iceberg_tables"))
-        return tables, sorted((self.folder / "warehouse").rglob("*"))
+        files = (self.folder / "warehouse").rglob("*")
+        tables = [table for table in tables if "sync_journal" not in table[0]]
+        return tables, sorted(path for path in files if path.is_file() and "sync_journal" not in str(path))
 
     def refuses(self, code: int, command: str, *args: Any, saying: Sequence[str] = (), **options: Any) -> Result:
         """Asserts that a run on a SQLite market exits with `code`, says those words, and writes nothing."""

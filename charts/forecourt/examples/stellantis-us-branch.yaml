@@ -14,6 +14,7 @@ config:
   tables:
     acceptance/dealer_rules: {identifier: stellantis_us_branch.dealer_rules}
     checks/coverage_history: {identifier: stellantis_us_branch.coverage_history}
+    acceptance/sync_journal: {identifier: stellantis_us_branch.sync_journal}
   components:
     - type: ai_dagster.components.CandidatesOutputComponent
       attributes:

@@ -1,11 +1,10 @@
 //! How one set of rules differs from another: the what-if of a dry run, the churn from day to day, and the flips that
 //! the audit counts.
 
-use std::hash::BuildHasher;
+use std::cell::LazyCell;
 use std::ops::AddAssign;
 
 use foldhash::HashSet;
-use foldhash::quality::FixedState;
 use itertools::{EitherOrBoth, Itertools};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -14,9 +13,8 @@ use super::Rule;
 use super::inference::Inference;
 use super::stored::{Stored, StoredRule};
 use super::summary::Verdicts;
-use super::vocabulary::Vocabulary;
-use crate::error::Result;
-use crate::model::number::BaseModel;
+use super::vocabulary::{Attribute, Vocabulary};
+use crate::model::number::{BaseModel, Dealer};
 use crate::model::{Id, Verdict};
 
 const SAMPLES_OF_EACH_KIND: usize = 5;
@@ -37,6 +35,46 @@ pub struct Churn {
     pub added: u64,
     pub flipped: u64,
     pub dropped: u64,
+    /// As if the settings had been the same.
+    #[serde(skip)]
+    causes: Causes,
+}
+
+/// The changed cells by their cause, as far as the rules on the two sides can tell.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Causes {
+    /// On one side the dealer has no rule at all on that path of the base model.
+    pub observations: u64,
+    /// None of the others.
+    pub rate: u64,
+    /// A must-not-have for a code that no dealer has a rule for on the other side.
+    pub eligibility: u64,
+    pub settings: u64,
+}
+
+/// What one side has rules for, within a base model.
+struct Reach {
+    /// Each dealer, with whether the path is that of the option codes.
+    pairs: HashSet<(Dealer, bool)>,
+    attributes: HashSet<Attribute>,
+}
+
+impl Reach {
+    fn of<'a>(rules: impl Iterator<Item = &'a StoredRule> + Clone) -> Self {
+        let pairs = rules.clone().map(|rule| (rule.dealer, rule.attribute.is_option())).dedup().collect();
+        Self { pairs, attributes: rules.map(|rule| rule.attribute).collect() }
+    }
+
+    /// The count for a rule that only the other side has.
+    fn cause_of_lack<'a>(&self, rule: &StoredRule, causes: &'a mut Causes) -> &'a mut u64 {
+        if !self.pairs.contains(&(rule.dealer, rule.attribute.is_option())) {
+            &mut causes.observations
+        } else if rule.verdict == Verdict::MustNotHave && !self.attributes.contains(&rule.attribute) {
+            &mut causes.eligibility
+        } else {
+            &mut causes.rate
+        }
+    }
 }
 
 /// What writing some rules would do to the stored ones.
@@ -64,14 +102,10 @@ pub struct Sample {
 type Cell = EitherOrBoth<StoredRule>;
 
 /// Every cell of one base model that has a rule on either side.
-fn cells(
-    before: impl Iterator<Item = StoredRule>,
-    after: impl Iterator<Item = StoredRule>,
-) -> impl Iterator<Item = Cell> {
+fn cells(before: impl Iterator<Item = StoredRule>, after: impl Iterator<Item = StoredRule>) -> Vec<Cell> {
+    let cell = |rule: &StoredRule| (rule.dealer, rule.attribute);
     // The stable sort is the one that profits from the long runs that rules come in.
-    before
-        .sorted()
-        .merge_join_by(after.sorted(), |old, new| (old.dealer, old.attribute).cmp(&(new.dealer, new.attribute)))
+    before.sorted().merge_join_by(after.sorted(), |old, new| cell(old).cmp(&cell(new))).collect()
 }
 
 fn change(cell: &Cell) -> Option<Change> {
@@ -86,22 +120,31 @@ fn change(cell: &Cell) -> Option<Change> {
 impl Churn {
     /// Between two days that were read with one vocabulary.
     pub fn between(before: &Stored, after: &Stored, vocabulary: &Vocabulary) -> Self {
-        let of_base = |base| {
-            let mut churn = Self::default();
-            for change in cells(before.of_base(base), after.of_base(base)).filter_map(|cell| change(&cell)) {
-                *churn.count_of(change) += 1;
-            }
-            churn
-        };
+        let of_base = |base| Self::of(&cells(before.of_base(base), after.of_base(base)));
         vocabulary.bases.numbers().par_bridge().map(of_base).reduce(Self::default, Self::plus)
     }
 
-    fn count_of(&mut self, change: Change) -> &mut u64 {
-        match change {
-            Change::Added => &mut self.added,
-            Change::Dropped => &mut self.dropped,
-            Change::Flipped => &mut self.flipped,
+    /// A change of settings takes all the blame: only a second inference could tell its share.
+    pub fn causes(&self, settings_differ: bool) -> Causes {
+        let settings = self.added + self.flipped + self.dropped;
+        if settings_differ { Causes { settings, ..Causes::default() } } else { self.causes }
+    }
+
+    fn of(cells: &[Cell]) -> Self {
+        let before = LazyCell::new(|| Reach::of(cells.iter().filter_map(|cell| cell.as_ref().left())));
+        let after = LazyCell::new(|| Reach::of(cells.iter().filter_map(|cell| cell.as_ref().right())));
+        let mut churn = Self::default();
+        for cell in cells {
+            let (count, cause) = match cell {
+                Cell::Both(old, new) if old == new => continue,
+                Cell::Both(..) => (&mut churn.flipped, &mut churn.causes.rate),
+                Cell::Left(old) => (&mut churn.dropped, after.cause_of_lack(old, &mut churn.causes)),
+                Cell::Right(new) => (&mut churn.added, before.cause_of_lack(new, &mut churn.causes)),
+            };
+            *count += 1;
+            *cause += 1;
         }
+        churn
     }
 
     fn plus(self, other: Self) -> Self {
@@ -109,53 +152,26 @@ impl Churn {
             added: self.added + other.added,
             flipped: self.flipped + other.flipped,
             dropped: self.dropped + other.dropped,
+            causes: Causes {
+                observations: self.causes.observations + other.causes.observations,
+                rate: self.causes.rate + other.causes.rate,
+                eligibility: self.causes.eligibility + other.causes.eligibility,
+                settings: 0,
+            },
         }
-    }
-}
-
-/// One day's option-code rules, in a form that compares with a day that was inferred apart.
-pub struct Fingerprints(Vec<(u64, Verdict)>);
-
-impl Fingerprints {
-    /// Infers them.
-    pub fn of(inference: &Inference) -> Result<Self> {
-        let names = &inference.vocabulary;
-        let of_base = |base| {
-            let cell = |rule: &Rule| {
-                (names.dealers.name(rule.dealer), names.bases.name(base), names.codes.name(rule.attribute.code))
-            };
-            let options = inference.rules(base)?.0.into_iter().filter(|rule| rule.attribute.is_option());
-            Ok(options.map(|rule| (FixedState::default().hash_one(cell(&rule)), rule.verdict)).collect_vec())
-        };
-        let mut all = inference.bases().map(of_base).collect::<Result<Vec<_>>>()?.concat();
-        all.par_sort_unstable();
-        Ok(Self(all))
-    }
-
-    /// How many cells differ on `later`, and how many have a rule on either day.
-    pub fn changed(&self, later: &Self) -> (usize, usize) {
-        let cells = self.0.iter().merge_join_by(&later.0, |old, new| old.0.cmp(&new.0));
-        let is_changed = |cell: &EitherOrBoth<_>| !matches!(cell, EitherOrBoth::Both(old, new) if old == new);
-        (cells.clone().filter(is_changed).count(), cells.count())
     }
 }
 
 impl Changes {
     /// What one base model's new `rules` would do to the `stored` ones.
     pub fn of(inference: &Inference, base: BaseModel, rules: &[Rule], stored: &Stored) -> Self {
-        let mut changes = Self::default();
-        for cell in cells(stored.of_base(base), rules.iter().map(StoredRule::from)) {
-            let Some(change) = change(&cell) else {
-                changes.unchanged += 1;
-                continue;
-            };
-            let count = changes.churn.count_of(change);
-            *count += 1;
-            if *count <= SAMPLES_OF_EACH_KIND as u64 {
-                changes.samples.push(Sample::of(inference, base, change, cell));
-            }
-        }
-        changes
+        let cells = cells(stored.of_base(base), rules.iter().map(StoredRule::from));
+        let samples = [Change::Added, Change::Dropped, Change::Flipped].into_iter().flat_map(|kind| {
+            let of_kind = cells.iter().filter(move |cell| change(cell) == Some(kind)).take(SAMPLES_OF_EACH_KIND);
+            of_kind.map(move |cell| Sample::of(inference, base, kind, cell.clone()))
+        });
+        let unchanged = cells.iter().filter(|cell| change(cell).is_none()).count() as u64;
+        Self { churn: Churn::of(&cells), unchanged, samples: samples.collect() }
     }
 }
 

@@ -11,6 +11,7 @@ mod classify;
 mod demand;
 pub mod explain;
 mod features;
+mod fingerprints;
 mod inference;
 mod lookback;
 mod option_codes;
@@ -28,6 +29,7 @@ mod vin;
 mod vocabulary;
 
 pub use classify::Class;
+pub use fingerprints::Fingerprints;
 pub use inference::Inference;
 pub use stored::{Stored, StoredRule};
 pub use summary::{Summary, Verdicts};

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use mongodb::bson::raw::{RawBson, RawBsonRef};
 use serde::Serialize;
 use serde_json::Value;
@@ -48,6 +48,14 @@ pub struct Change {
     pub to: Value,
 }
 
+/// The same in numbers, since a first load has millions.
+pub struct Made<'a> {
+    pub change: &'static str,
+    pub key: Key,
+    pub from: Option<&'a Result<Verdict, Box<Value>>>,
+    pub to: Option<Verdict>,
+}
+
 /// One dealer's wanted documents, and what is known of its live ones.
 pub struct DealerPlan {
     pub id: Id,
@@ -74,7 +82,8 @@ pub struct DealerPlan {
     pub other_owners: BTreeSet<String>,
     /// What earlier rounds set out to do, so that the tally covers the whole run.
     earlier_actions: Vec<Action>,
-    earlier_retirements: HashSet<DocumentId>,
+    earlier_updates: HashMap<Key, Existing>,
+    earlier_retirements: HashMap<DocumentId, Existing>,
 }
 
 impl DealerPlan {
@@ -97,7 +106,8 @@ impl DealerPlan {
             misshapen: 0,
             other_owners: BTreeSet::new(),
             earlier_actions: Vec::new(),
-            earlier_retirements: HashSet::default(),
+            earlier_updates: HashMap::default(),
+            earlier_retirements: HashMap::default(),
         }
     }
 
@@ -106,10 +116,12 @@ impl DealerPlan {
         let old = std::mem::replace(self, Self::new(self.wanted.clone(), self.id.clone(), self.restamps));
         if attempted {
             self.earlier_actions = old.outcomes().collect();
-            self.earlier_retirements.extend(old.retirements.into_iter().map(|existing| existing.id));
+            self.earlier_retirements.extend(old.retirements.into_iter().map(|it| (it.id.clone(), it)));
+            self.earlier_updates.extend(old.updates.into_iter().map(|(it, _)| (it.key, it)));
         } else {
             self.earlier_actions = old.earlier_actions;
         }
+        self.earlier_updates.extend(old.earlier_updates);
         self.earlier_retirements.extend(old.earlier_retirements);
     }
 
@@ -218,6 +230,22 @@ impl DealerPlan {
             }
         }
         tally
+    }
+
+    /// What [`Self::tally`] counts as inserted, updated or retired, one by one.
+    pub fn made(&self) -> impl Iterator<Item = Made<'_>> {
+        let mut updated: HashMap<_, _> = self.updates.iter().map(|(existing, _)| (existing.key, existing)).collect();
+        updated.extend(self.earlier_updates.iter().map(|(&key, existing)| (key, existing)));
+        let upserts = self.documents.iter().zip(self.outcomes()).filter_map(move |(&(key, verdict), outcome)| {
+            let (change, from) = match outcome {
+                Action::Insert => ("insert", None),
+                Action::Update => ("update", updated.get(&key).map(|existing| &existing.holds)),
+                _ => return None,
+            };
+            Some(Made { change, key, from, to: Some(verdict) })
+        });
+        let retired = self.retirements.iter().chain(self.earlier_retirements.values());
+        upserts.chain(retired.map(|it| Made { change: "retire", key: it.key, from: Some(&it.holds), to: None }))
     }
 
     /// The inserts, for people to read.

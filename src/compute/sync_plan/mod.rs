@@ -4,6 +4,7 @@ mod dealer;
 mod document;
 mod guards;
 mod identities;
+pub mod journal;
 pub mod locks;
 mod plan;
 mod tally;

@@ -21,7 +21,7 @@ use crate::model::{Asset, Groups, Id, Inputs, Names, Rows, Select, Verdict, Warn
 const PROBLEMS_SHOWN: usize = 20;
 
 /// A document's key within its dealer. Wanted keys are numbered in the order of their text, which is the index's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
     pub model_key: ModelKey,
     pub code: Code,

@@ -24,6 +24,7 @@ pub struct Settings {
     pub deployment: Deployment,
     pub catalog: CatalogSettings,
     pub history: bool,
+    pub journal: bool,
     pub audit: AuditLimits,
     pub maintain: MaintainSettings,
     pub mongo: MongoSettings,
@@ -111,6 +112,8 @@ pub struct MaintainSettings {
     pub orphan_hours: u32,
     /// Without it, no day is dropped for its age.
     pub keep_days: Option<u32>,
+    /// The same for the journal, which is always kept in bounds.
+    pub journal_days: u32,
 }
 
 /// The `mongo` section.

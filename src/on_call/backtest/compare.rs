@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::rules;
+use crate::compute::dealer_rules::Fingerprints;
 use crate::compute::dealer_rules::backtest::Score;
-use crate::compute::dealer_rules::changes::Fingerprints;
 use crate::error::{Error, Result};
 use crate::model::Day;
 use crate::model::words::{number, percent};

@@ -1,5 +1,7 @@
 //! What one dealer has: its stored rules, its locks, and what has changed lately.
 
+use std::cmp::Reverse;
+
 use chrono::Days;
 use itertools::Itertools;
 use serde::Serialize;
@@ -7,14 +9,14 @@ use serde::Serialize;
 use super::locks;
 use crate::compute::dealer_rules::Stored;
 use crate::compute::dealer_rules::story::{Cell, Event, Story};
-use crate::compute::sync_plan::Dealers;
 use crate::compute::sync_plan::locks::Locked;
+use crate::compute::sync_plan::{Dealers, journal};
 use crate::error::{Error, Result};
 use crate::model::settings::SyncSettings;
 use crate::model::{Asset, Day, Verdict, words};
 use crate::output::Report;
 use crate::output::terminal::{self, Page};
-use crate::steps::Session;
+use crate::steps::{Session, mongo_sync};
 
 /// One dealer on one day.
 #[derive(Serialize)]
@@ -26,6 +28,8 @@ pub struct Answer {
     /// The first stored day that `changes` go back to.
     since: Day,
     changes: Vec<Event>,
+    /// What the journal says that syncs did to its documents, newest first.
+    synced: Vec<journal::Change>,
 }
 
 #[derive(Serialize)]
@@ -50,9 +54,12 @@ pub async fn answer(session: &Session, name: &str, days: u16) -> Result<Answer> 
     let rules = story.0.get(&session.day).ok_or_else(|| {
         Error::late(format!("no rules are stored for {}; run dealer-rules, or choose another --date", session.day))
     })?;
+    let oem_ids = tables.iter().flat_map(|dealers| dealers.oem_ids(&dealer_id)).collect_vec();
+    let (first, texts) = (session.day - Days::new(days.into()), oem_ids.iter().map(ToString::to_string).collect_vec());
+    let mut synced = mongo_sync::journal::read(session, first..=session.day, |it| journal::changes(it, &texts)).await?;
+    synced.sort_by_cached_key(|it| (Reverse(it.finished_at), it.model_key.clone(), it.attribute_code.clone()));
     let mut locks = None;
     if session.settings.mongo.uri.is_some() && !session.settings.components.syncs.is_empty() {
-        let oem_ids = tables.iter().flat_map(|dealers| dealers.oem_ids(&dealer_id)).collect_vec();
         let found = locks::read(session, |id| oem_ids.contains(&id)).await;
         locks = found.inspect_err(|error| session.warnings.add(format!("cannot look up the locks: {error}"))).ok();
     }
@@ -62,6 +69,7 @@ pub async fn answer(session: &Session, name: &str, days: u16) -> Result<Answer> 
         changes: story.events(),
         dealer_id,
         locks,
+        synced,
     })
 }
 
@@ -94,6 +102,9 @@ impl Report for Answer {
         }
         let changes = words::count(self.changes.len(), "change");
         terminal::dealer::events(page.heading(format!("{changes} since {}", self.since)), &self.changes);
+        if !self.synced.is_empty() {
+            terminal::dealer::synced(page.heading("What syncs changed in the app"), &self.synced);
+        }
     }
 
     fn summary(&self) -> String {

@@ -34,7 +34,12 @@ pub async fn answer(session: &Session, model_id: &str, names: &Directory) -> Res
     let population = coverage_check::survey(session, with_axes, false).await?.population;
     let ids = population.models.iter().map(|model| model.model_id.to_string()).collect_vec();
     let Some(model) = ids.iter().position(|id| id == model_id).map(|index| &population.models[index]) else {
-        let (day, hint) = (session.day, words::suggestion(model_id, ids.iter().map(|id| names.name(id))));
+        let (day, model_id) = (session.day, names.name(model_id));
+        let known = || ids.iter().map(|id| names.name(id));
+        let hint = match known().filter(|name| name.starts_with(&format!("{model_id}-"))).max() {
+            Some(with_year) => format!(" (did you mean `{with_year}`?)"),
+            None => words::suggestion(model_id, known()),
+        };
         return Err(Error::invalid(format!(
             "--model: consolidated/models has no model_id `{model_id}` on {day}{hint}; \
              take one from coverage-check, or add --dealer and --code to explain a rule"

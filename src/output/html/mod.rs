@@ -14,7 +14,8 @@ use fleet::State;
 use crate::compute::coverage::history::{Counts, Record};
 use crate::compute::coverage::{Comparison, Grade, Reason};
 use crate::compute::dealer_rules::Verdicts;
-use crate::compute::dealer_rules::changes::Churn;
+use crate::compute::dealer_rules::changes::{Causes, Churn};
+use crate::compute::sync_plan::journal::Ending;
 use crate::compute::sync_plan::{Overview, Tally};
 use crate::error::Result;
 use crate::model::settings::{Settings, Step};
@@ -31,6 +32,8 @@ pub struct Dashboard {
     pub models: Vec<Standing>,
     pub rules: Vec<RulesDay>,
     pub syncs: Vec<LastSync>,
+    /// Every sync that the journal has of these days, in order.
+    pub journal: Vec<Ending>,
     /// The steps that stored nothing for the partition, and would not now either.
     pub refusals: Vec<Refusal>,
 }
@@ -80,6 +83,7 @@ pub struct RulesDay {
     pub verdicts: Verdicts,
     /// Against the day before it in the report.
     pub churn: Option<Churn>,
+    pub causes: Option<Causes>,
     /// Other writers and earlier releases leave none.
     pub record: Option<DayRecord>,
 }
@@ -150,6 +154,7 @@ impl Dashboard {
             models: latest.map(|latest| Standing::all(latest, previous)).unwrap_or_default(),
             rules,
             syncs,
+            journal: Vec::new(),
             refusals: Vec::new(),
         }
     }
@@ -188,7 +193,7 @@ impl Dashboard {
 impl RulesDay {
     /// The share of the day before's rules that were dropped or flipped.
     fn lost(&self) -> f64 {
-        let Churn { added, flipped, dropped } = self.churn.unwrap_or_default();
+        let Churn { added, flipped, dropped, .. } = self.churn.unwrap_or_default();
         (dropped + flipped) as f64 / (self.verdicts.total() + dropped - added).max(1) as f64
     }
 

@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::{Page, or_dash, row};
 use crate::compute::dealer_rules::story::{Cell, Event};
+use crate::compute::sync_plan::journal::{Change, Outcome};
 use crate::compute::sync_plan::locks::{Group, Locked};
 use crate::model::{OPTION_CODE, Verdict};
 
@@ -29,6 +30,16 @@ pub fn rules<'a>(page: &mut Page, rules: impl Iterator<Item = (&'a Cell, Verdict
 pub fn events(page: &mut Page, events: &[Event]) {
     let line = |it: &Event| row![it.partition, it.cell.base_model_id, code(&it.cell), or_dash(it.from), or_dash(it.to)];
     some_rows(page, &["day", "model", "code", "from", "to"], events.iter().map(line).collect());
+}
+
+/// The newest changes in the journal.
+pub fn synced(page: &mut Page, changes: &[Change]) {
+    let line = |it: &Change| {
+        let doubt = if it.outcome == Outcome::Applied { "" } else { "perhaps: that sync failed" };
+        let [from, to] = [&it.from, &it.to].map(|value| or_dash(value.as_ref()));
+        row![it.partition, it.change, it.model_key, it.attribute_code, from, to, doubt]
+    };
+    some_rows(page, &["day", "change", "model", "code", "from", "to", ""], changes.iter().map(line).collect());
 }
 
 /// One dealer's locks.

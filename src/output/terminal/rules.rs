@@ -3,7 +3,7 @@
 use super::{Page, Tone, or_dash, row};
 use crate::compute::dealer_rules::Summary;
 use crate::compute::dealer_rules::backtest::{Outcome, Score, Scores};
-use crate::compute::dealer_rules::changes::Changes;
+use crate::compute::dealer_rules::changes::{Causes, Changes};
 use crate::compute::dealer_rules::explain::Explanation;
 use crate::model::words::{count, number, percent, rounded};
 use crate::model::{Day, OPTION_CODE};
@@ -29,7 +29,7 @@ pub fn summary(page: &mut Page, summary: &Summary) {
 }
 
 /// The what-if of a dry run.
-pub fn changes(page: &mut Page, Changes { churn, unchanged, samples }: &Changes, against: Day) {
+pub fn changes(page: &mut Page, Changes { churn, unchanged, samples }: &Changes, causes: &Causes, against: Day) {
     page.heading(format!("Against the stored rules of {against}"));
     page.line(format!(
         "  {} added, {} flipped, {} dropped, {} unchanged",
@@ -38,6 +38,15 @@ pub fn changes(page: &mut Page, Changes { churn, unchanged, samples }: &Changes,
         number(churn.dropped),
         number(*unchanged)
     ));
+    let Causes { observations, rate, eligibility, settings } = *causes;
+    let all = [
+        (observations, "too few observations"),
+        (rate, "the rate"),
+        (eligibility, "eligibility"),
+        (settings, "settings"),
+    ];
+    let found = all.iter().filter(|(count, _)| *count > 0).map(|(count, cause)| format!("{cause} {}", number(*count)));
+    page.facts(&[("by cause", Some(found.collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty()))]);
     let rows = samples.iter().map(|sample| {
         row![
             sample.change,

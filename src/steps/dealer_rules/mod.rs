@@ -92,11 +92,13 @@ pub async fn plan(session: &Session, options: &Options) -> Result<Plan> {
     let audit = Audit { frozen_since, ..Audit::new(profile, baseline, moves, allow_unusual_inputs) };
     session.warn(prose::audit::warnings(&audit));
 
+    let churn = totals.changes.churn;
+    let causes = |day| churn.causes(past.record(day).is_some_and(|stored| !provenance.has_settings_of(stored)));
     let report = Report {
         dry_run,
         snapshot_id: None,
         summary: totals.summary,
-        changes: against.map(|against| WhatIf { against, changes: totals.changes }),
+        changes: against.map(|against| WhatIf { against, causes: causes(against), changes: totals.changes }),
         audit,
         day,
         table: session.settings.table(&Asset::RULES).identifier,

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::compute::audit::Audit;
 use crate::compute::dealer_rules::Summary;
-use crate::compute::dealer_rules::changes::Changes;
+use crate::compute::dealer_rules::changes::{Causes, Changes};
 use crate::model::settings::Step;
 use crate::model::{Asset, Day, words};
 use crate::output::dagster::Event;
@@ -34,13 +34,14 @@ pub struct WhatIf {
     pub against: Day,
     #[serde(flatten)]
     pub changes: Changes,
+    pub causes: Causes,
 }
 
 impl crate::output::Report for Report {
     fn render(&self, page: &mut Page) {
         terminal::rules::summary(page.line(self.summary()), &self.summary);
-        if let Some(WhatIf { against, changes }) = &self.changes {
-            terminal::rules::changes(page, changes, *against);
+        if let Some(WhatIf { against, changes, causes }) = &self.changes {
+            terminal::rules::changes(page, changes, causes, *against);
         }
         terminal::audit(page, &self.audit);
     }

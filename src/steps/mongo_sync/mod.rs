@@ -1,5 +1,6 @@
 //! `mongo-sync`: plan every sync and decide every guard, and only then write any.
 
+pub mod journal;
 mod options;
 mod report;
 
@@ -65,6 +66,22 @@ pub async fn plan(session: &Session, options: &Options, inferred: Option<OptionR
         write_changes(path, &prepared).or_invalid(format!("--changes: cannot write {}", path.display()))?;
     }
     Ok(Plan { syncs: prepared, guards, batch_id, from_stored_rules })
+}
+
+/// [`plan`] for a run of the step. A real run that ends here, refused or failed, says so in the journal.
+pub async fn plan_and_note(session: &Session, options: &Options, inferred: Option<OptionRules>) -> Result<Plan> {
+    let planned = plan(session, options, inferred).await;
+    match &planned {
+        _ if options.mode.dry_run => {}
+        Ok(plan) if super::Plan::is_refused(plan) => plan.note_refusals(session, 0).await,
+        Ok(_) => {}
+        Err(error) => {
+            for sync in session.settings.components.syncs(options.name.as_deref()).unwrap_or_default() {
+                journal::note_unplanned(session, sync, error).await;
+            }
+        }
+    }
+    planned
 }
 
 /// The documents that each of `syncs` should have. This needs no server.
@@ -153,6 +170,14 @@ impl Guards {
 }
 
 impl Plan {
+    /// One refusal stops every sync but the first `applied`.
+    async fn note_refusals(&self, session: &Session, applied: usize) {
+        let reason = self.outcome(applied).failure;
+        for sync in &self.syncs[applied..] {
+            journal::note_refused(session, &sync.plan, reason.as_ref()).await;
+        }
+    }
+
     /// The report, of which the first `applied` syncs have been carried out.
     fn outcome(&self, applied: usize) -> Outcome<Report> {
         let report = |(index, sync): (usize, &Prepared)| {
@@ -180,7 +205,11 @@ impl super::Plan for Plan {
         for sync in &mut self.syncs {
             let profile = sync.plan.wanted.profile.stored();
             let claim = Claim { holder: self.batch_id.clone(), partition: session.day, profile };
-            match sync.apply(&claim, |again| self.guards.accept(again), writes).await {
+            let ending = sync.apply(&claim, |again| self.guards.accept(again), writes).await;
+            if !matches!(ending, Ok(Ending::Overtaken)) {
+                journal::note_applied(session, &sync.plan, ending.as_ref().err()).await;
+            }
+            match ending {
                 Ok(Ending::Applied) => synced.push(sync.plan.wanted.settings.collection.clone()),
                 Ok(Ending::Overtaken) => break,
                 Err(error) if synced.is_empty() => return Err(error),
@@ -191,6 +220,7 @@ impl super::Plan for Plan {
             session.metrics().sync(&overview);
             note_in_history(session, LastSync::of(&overview, session.day, &self.batch_id), writes).await;
         }
+        self.note_refusals(session, synced.len()).await;
         Ok(self.outcome(synced.len()))
     }
 }

@@ -15,6 +15,7 @@ use serde::Serialize;
 use super::storage::Listed;
 use super::{Lake, Table, read, records, write};
 use crate::error::{Error, Result};
+use crate::model::settings::MaintainSettings;
 use crate::model::{Asset, Day, Writes};
 
 const CONCURRENT_REMOVALS: usize = 16;
@@ -62,7 +63,9 @@ impl Lake {
         days.extend(records::recorded_days(&table));
         // The newest day that stays is the next night's baseline, however old it is.
         let newest = days.iter().rfind(|day| !mistaken.contains(day)).copied();
-        let first_kept = self.settings.maintain.keep_days.map(|count| today - Days::new(count.into()));
+        let MaintainSettings { keep_days, journal_days, .. } = self.settings.maintain;
+        let keep_days = if *asset == Asset::JOURNAL { Some(journal_days) } else { keep_days };
+        let first_kept = keep_days.map(|count| today - Days::new(count.into()));
         let is_old = |day: &Day| first_kept.is_some_and(|first| *day < first) && Some(*day) != newest;
         plan.dropped_days = days.into_iter().filter(|day| mistaken.contains(day) || is_old(day)).collect();
 

@@ -66,9 +66,19 @@ impl Lake {
 
 impl Staged {
     /// Replaces the day's rows and sets `properties`, in one commit. Returns the snapshot's id.
-    #[tracing::instrument(name = "write", skip_all, fields(asset = %self.target.asset))]
     pub async fn commit(self, properties: HashMap<String, String>, writes: &Writes) -> Result<i64> {
-        let Self { target, day, files } = self;
+        let day = self.day;
+        self.write(Some(day), properties, writes).await
+    }
+
+    /// Adds the rows to those that the day has.
+    pub async fn append(self, writes: &Writes) -> Result<()> {
+        self.write(None, HashMap::new(), writes).await.map(drop)
+    }
+
+    #[tracing::instrument(name = "write", skip_all, fields(asset = %self.target.asset))]
+    async fn write(self, replaced: Option<Day>, properties: HashMap<String, String>, writes: &Writes) -> Result<i64> {
+        let Self { target, files, .. } = self;
         target.lake.progress.set_message(format!("writing {}", target.asset));
         let table = target.existing_or_created(writes).await?;
         let files = encode::upload(&table, files).await.map_err(|error| error.at(&table))?;
@@ -80,8 +90,8 @@ impl Staged {
             if !target.layout.fits(&Layout::of(table, &target.schema).await?) {
                 return Err(Error::transient("its columns changed while this run was writing; run again"));
             }
-            let change = overwrite(table, &[day].into(), &files, snapshot_id).await?;
-            let mut all = target.lake.claim(table, Some(day)).await?;
+            let change = overwrite(table, &replaced.into_iter().collect(), &files, snapshot_id).await?;
+            let mut all = target.lake.claim(table, replaced).await?;
             all.extend(properties.clone());
             Ok(Some(change.set_properties(all)?.build()?))
         };

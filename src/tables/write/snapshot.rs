@@ -26,7 +26,7 @@ const TOTALS: [[&str; 3]; 6] = [
     ["total-equality-deletes", "added-equality-deletes", "removed-equality-deletes"],
 ];
 
-/// An `overwrite` snapshot in the making. No reader sees its files until a catalog swaps it in.
+/// A snapshot in the making. No reader sees its files until a catalog swaps it in.
 pub struct NewSnapshot<'a> {
     table: &'a Arc<Table>,
     id: i64,
@@ -97,6 +97,7 @@ impl<'a> NewSnapshot<'a> {
         let before = base.current_snapshot().map(|parent| &parent.summary().additional_properties);
         properties.extend(totals(&properties, before));
         properties.extend(days.iter().exactly_one().map(|day| ("forecourt.partition".into(), day.to_string())));
+        let operation = if days.is_empty() { Operation::Append } else { Operation::Overwrite };
         let snapshot = Snapshot::builder()
             .with_snapshot_id(self.id)
             .with_parent_snapshot_id(parent)
@@ -105,7 +106,7 @@ impl<'a> NewSnapshot<'a> {
             .with_timestamp_ms(chrono::Utc::now().timestamp_millis().max(base.last_updated_ms()))
             .with_manifest_list(location)
             .with_schema_id(base.current_schema_id())
-            .with_summary(Summary { operation: Operation::Overwrite, additional_properties: properties });
+            .with_summary(Summary { operation, additional_properties: properties });
         let snapshot = match next_row_id {
             Some(next) => snapshot.with_row_range(first_row_id, next - first_row_id).build(),
             None => snapshot.build(),
