@@ -44,5 +44,14 @@ def test_no_sibling_files_use_each_other_in_a_circle():
     assert rust.circles(SOURCES) == []
 
 
+def test_no_line_is_over_120_characters():
+    assert [
+        f"{path.relative_to(ROOT)}:{number}"
+        for path in sorted((ROOT / "src").rglob("*.rs"))
+        for number, line in enumerate(path.read_text().splitlines(), start=1)
+        if len(line) > 120
+    ] == []
+
+
 def test_every_public_item_has_a_doc_comment():
     assert ["::".join((*module, name)) for module, text in SOURCES.items() for name in rust.undocumented(text)] == []

@@ -65,3 +65,10 @@ def test_config_refuses_a_secret_that_is_written_out(market, catalog):
     market.config["catalog"] |= catalog
     result = printed(market).expect(2, "secret")
     assert "hunter2" not in result.stdout + result.stderr
+
+
+def test_config_refuses_a_secret_that_is_written_out_under_vars(market):
+    market.config["vars"] = {"secret_key": "hunter2"}
+    market.config["catalog"] |= {"s3.access-key-id": "{{ env.KEY }}", "s3.secret-access-key": "{{ secret_key }}"}
+    result = printed(market).expect(2, "secret")
+    assert "hunter2" not in result.stdout + result.stderr
