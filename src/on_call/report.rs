@@ -45,7 +45,7 @@ pub async fn answer(session: &Session, options: &Options) -> Result<Answer> {
         records.extend(coverage_check::records(session, day).await?);
     }
     let mut dashboard = Dashboard::new(&records, rules_by_day(session, first).await?, last_syncs(session).await?);
-    dashboard.journal = mongo_sync::journal::read(session, first..=last, journal::endings).await?;
+    dashboard.journal = mongo_sync::journal::read(session, first..=last, journal::endings).await;
     dashboard.refusals = refusals(session, &dashboard).await;
     if records.is_empty() && dashboard.rules.is_empty() {
         session.warnings.add(format!(

@@ -56,7 +56,7 @@ pub async fn answer(session: &Session, name: &str, days: u16) -> Result<Answer> 
     })?;
     let oem_ids = tables.iter().flat_map(|dealers| dealers.oem_ids(&dealer_id)).collect_vec();
     let (first, texts) = (session.day - Days::new(days.into()), oem_ids.iter().map(ToString::to_string).collect_vec());
-    let mut synced = mongo_sync::journal::read(session, first..=session.day, |it| journal::changes(it, &texts)).await?;
+    let mut synced = mongo_sync::journal::read(session, first..=session.day, |it| journal::changes(it, &texts)).await;
     synced.sort_by_cached_key(|it| (Reverse(it.finished_at), it.model_key.clone(), it.attribute_code.clone()));
     let mut locks = None;
     if session.settings.mongo.uri.is_some() && !session.settings.components.syncs.is_empty() {

@@ -29,17 +29,17 @@ pub async fn note_unplanned(session: &Session, sync: &SyncSettings, error: &Erro
     }
 }
 
-/// What `each` makes of every day in `days` that the journal has, in order.
-pub async fn read<T>(
-    session: &Session,
-    days: RangeInclusive<Day>,
-    each: impl Fn(Rows) -> Result<Vec<T>>,
-) -> Result<Vec<T>> {
-    let mut found = Vec::new();
-    for &day in session.lake.trusted_days(&Asset::JOURNAL).await?.range(days) {
-        found.extend(each(session.lake.aside().rows(journal::select(), day).await?)?);
-    }
-    Ok(found)
+/// What `each` makes of every day in `days` that the journal has, in order. One that cannot be read only warns.
+pub async fn read<T>(session: &Session, days: RangeInclusive<Day>, each: impl Fn(Rows) -> Result<Vec<T>>) -> Vec<T> {
+    let read = async {
+        let mut found = Vec::new();
+        for &day in session.lake.trusted_days(&Asset::JOURNAL).await?.range(days) {
+            found.extend(each(session.lake.aside().rows(journal::select(), day).await?)?);
+        }
+        Ok(found)
+    };
+    let warn = |error: &Error| session.warnings.add(format!("cannot read the journal: {error}"));
+    read.await.inspect_err(warn).unwrap_or_default()
 }
 
 fn ending(session: &Session, sync: &SyncSettings, outcome: Outcome, reason: Option<&Error>) -> Ending {
