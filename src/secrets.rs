@@ -13,7 +13,7 @@ pub const MASK: &str = "***";
 
 /// A shorter value would be found inside ordinary words and numbers.
 const MIN_BYTES: usize = 5;
-const SECRET_WORDS: [&str; 5] = ["token", "secret", "password", "passwd", "credential"];
+const SECRET_WORDS: [&str; 7] = ["token", "secret", "password", "passwd", "credential", "cookie", "connection-string"];
 const SECRET_ENDINGS: [&str; 9] =
     ["pwd", "pass", "sig", "signature", "auth", "authorization", "apikey", "accesskey", "privatekey"];
 

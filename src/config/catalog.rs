@@ -79,7 +79,8 @@ pub fn read(root: &mut Section) -> Option<CatalogSettings> {
 fn properties(section: Map<String, Value>, default: Option<String>) -> Parsed<Properties> {
     Properties(flatten("", &section)?).remember_secrets();
     let (entries, own): (Map<_, _>, Map<_, _>) = section.into_iter().partition(|(key, value)| {
-        !["auth", "header"].contains(&key.as_str()) && ["type", "uri"].iter().any(|key| value.get(key).is_some())
+        let is_property = ["auth", "header"].contains(&key.as_str()) || key.contains('.');
+        !is_property && ["type", "uri"].iter().any(|key| value.get(key).is_some())
     });
     let own = flatten("", &own)?;
     let only = entries.keys().exactly_one().ok().cloned();
@@ -138,7 +139,12 @@ pub fn first_written_secret(market: &Map<String, Value>) -> Option<String> {
     let is_written = |value: &str| !value.contains("{{");
     let mut variables = section("vars").unwrap_or_default();
     variables.retain(|_, value| is_written(value));
-    let is_secret = |key: &str, value: &str| secrets::is_secret_name(key) || secrets::has_credentials(value);
+    // Under `s3.sse.key`, a customer's key is padded base64, and a KMS key's id is no secret.
+    let is_secret = |key: &str, value: &str| {
+        secrets::is_secret_name(key)
+            || secrets::has_credentials(value)
+            || key.ends_with("sse.key") && value.ends_with('=')
+    };
     let has_secret = |(key, value): &(String, String)| {
         let words = value.split(|c: char| !c.is_alphanumeric() && !"_.".contains(c));
         let mut used = words.filter_map(|word| variables.get_key_value(word.strip_prefix("vars.").unwrap_or(word)));

@@ -58,8 +58,11 @@ def test_config_quotes_text_that_another_yaml_reader_would_change(market):
         {"s3.access-key-id": "{{ env.KEY }}", "s3.secret-access-key": "hunter2"},
         {"s3": {"access-key-id": "{{ env.KEY }}", "secret-access-key": "hunter2"}},
         {"uri": "postgresql://etl:hunter2@127.0.0.1/lake"},
+        {"adls.connection-string": "AccountName=a;AccountKey=hunter2=="},
+        {"s3.sse.type": "custom", "s3.sse.key": "hunter2="},
+        {"header.Cookie": "s=hunter2"},
     ],
-    ids=["a key", "a nested key", "a password"],
+    ids=["a key", "a nested key", "a password", "a connection string", "a customer's key", "a cookie"],
 )
 def test_config_refuses_a_secret_that_is_written_out(market, catalog):
     market.config["catalog"] |= catalog

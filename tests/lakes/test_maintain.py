@@ -294,3 +294,21 @@ def test_a_setting_that_could_do_harm_is_refused(market, setting, value):
     write(market, DAY)
     market.config["maintain"] = {setting: value}
     market.refuses(2, "maintain", saying=[setting])
+
+
+@pytest.mark.parametrize("flag", ["--set=maintain.keep_days=1", f"--drop-day={DAY - dt.timedelta(9)}"])
+def test_a_table_with_no_day_column_has_no_day_to_drop(market, flag):
+    market.config["tables"][RULES] = {"partition_column": None}
+    write(market, DAY - dt.timedelta(9), DAY)
+    assert maintain(market, flag)[RULES]["dropped_days"] == []
+    assert len(market.table(RULES).scan().to_arrow()) == 8
+
+
+def test_a_table_that_was_registered_from_ours_and_written_since_keeps_its_files(market):
+    write(market, DAY)
+    twin = market.catalog.register_table(f"{market.namespace}.twin", market.table(RULES).metadata_location)
+    twin.append(twin.scan().to_arrow())
+    for path in local(twin.location()).rglob("*.*"):
+        backdate(path, 100)
+    assert maintain(market)[RULES]["removed_files"] == 0
+    assert len(twin.refresh().scan().to_arrow()) == 16

@@ -101,3 +101,9 @@ def test_keys_that_change_nothing_here_load(market):
     market.config["catalog"] |= HARMLESS
     market.run("dealer-rules").expect(0)
     assert market.exists(RULES) and market.verdicts() == EXPECTED_RULES
+
+
+def test_a_half_nested_key_is_not_taken_for_an_entry(market):
+    market.config["catalog"] |= {"s3.sse": {"type": "s3"}}
+    market.run("dealer-rules").expect(0)
+    assert market.verdicts() == EXPECTED_RULES

@@ -281,3 +281,14 @@ def test_maintain_drops_days_for_their_age_alone(stage):
     assert days_after(91, "--set=maintain.journal_days=91") == {DAY, NEXT_DAY}
     assert days_after(91) == {NEXT_DAY}
     assert days_after(400) == {NEXT_DAY}
+
+
+def test_prod_replaces_a_day_that_a_branch_journalled_and_then_adds_to_it(stage):
+    stage.sync()
+    prod = {"MONGO_PPM_URI": stage.mongo.uri}
+    stage.market.config["deployment"] = "prod"
+    codes = [stage.market.run("mongo-sync", env=prod).code for _ in range(2)]
+    assert codes == [0, 0]
+    shown = stage.market.run("report").expect(0).json["journal"]
+    assert [ending["outcome"] for ending in shown] == ["applied", "applied"]
+    assert len(journal(stage)) == 2

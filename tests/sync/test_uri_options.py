@@ -70,3 +70,13 @@ def test_aws_authentication_is_offered_to_the_server(stage):
     }
     assert "authentication" in result.stderr.lower()
     assert "hunter" not in result.stdout + result.stderr
+
+
+def test_a_semicolon_may_be_part_of_a_value(stage):
+    assert stage.sync(uri=f"{stage.mongo.uri}/?appName=night;ly").json["inserted"] > 0
+
+
+def test_the_rest_of_a_password_is_not_named_as_an_option(stage):
+    result = stage.run_without_writing(2, uri=f"{stage.mongo.uri}/?tlsCertificateKeyFilePassword=abc&hunter2=x")
+    assert "hunter2" not in result.stdout + result.stderr
+    assert "tlsCertificateKeyFilePassword" in result.stderr

@@ -71,7 +71,7 @@ impl Properties {
     /// Has every secret among the values redacted from now on.
     pub fn remember_secrets(&self) {
         for (key, value) in &self.0 {
-            match key.starts_with("header.") || key.starts_with("adls.connection-string") || key == "s3.sse.key" {
+            match key.starts_with("header.") || key == "s3.sse.key" {
                 true => secrets::remember_parts(value),
                 false => secrets::remember_named(key, value),
             }

@@ -6,6 +6,7 @@ use mongodb::options::{ClientOptions, ConnectionString};
 
 use crate::error::{Error, Result};
 use crate::model::Warnings;
+use crate::secrets;
 
 /// These tune PyMongo, or set a time limit where we have our own deadline. In lower case.
 const PASSED_OVER: &str = "sockettimeoutms timeoutms waitqueuetimeoutms waitqueuemultiple uuidrepresentation tz_aware \
@@ -18,7 +19,9 @@ const INVALID_HOSTNAMES: &str = "tlsallowinvalidhostnames";
 pub async fn options(uri: &str, variable: &str, warnings: &Warnings) -> Result<ClientOptions> {
     let (address, query) = uri.split_once('?').unwrap_or((uri, ""));
     let mut kept = Vec::new();
-    for option in query.split(['&', ';']).filter(|option| !option.is_empty()) {
+    // PyMongo also takes `;` between options, where it cannot be part of a value.
+    let separator = if !query.contains('&') && query.split(';').all(|piece| piece.contains('=')) { ';' } else { '&' };
+    for option in query.split(separator).filter(|option| !option.is_empty()) {
         let (name, value) = option.split_once('=').unwrap_or((option, ""));
         match name.to_lowercase().as_str() {
             INVALID_HOSTNAMES if value.eq_ignore_ascii_case("true") => warnings.add(format!(
@@ -38,13 +41,21 @@ pub async fn options(uri: &str, variable: &str, warnings: &Warnings) -> Result<C
 fn cure(address: &str, options: &[&str]) -> String {
     let parses = |options: &[&str]| ConnectionString::parse(format!("{address}?{}", options.join("&"))).is_ok();
     // With an `@` among them, the `?` was part of the password, and so are the options.
-    let names = options.iter().map(|option| option.split('=').next().unwrap_or_default());
     if ConnectionString::parse(address).is_err() || options.iter().any(|option| option.contains('@')) {
         return "check its form, and percent-encode special characters in the password".into();
     }
-    let refused = names.clone().zip(options).filter(|(_, option)| !parses(&[option])).map(|(name, _)| name).join(", ");
-    match refused.is_empty() {
-        true => format!("its options do not go together ({})", names.format(", ")),
-        false => format!("the driver does not know {refused}, or not with that value; correct it or leave it out"),
+    let name = |option: &&str| option.split('=').next().unwrap_or_default().to_owned();
+    // What follows a secret may be the rest of it.
+    let has_secret = |option: &&str| secrets::is_secret_name(option);
+    let nameable = options.iter().take_while_inclusive(|option| !has_secret(option)).collect_vec();
+    match nameable.iter().filter(|option| !parses(&[option])).map(|option| name(option)).join(", ") {
+        refused if !refused.is_empty() => {
+            format!("the driver does not know {refused}, or not with that value; correct it or leave it out")
+        }
+        _ if nameable.len() < options.len() => {
+            let last = nameable.last().map(|option| name(option)).unwrap_or_default();
+            format!("check the options after {last}, and percent-encode special characters in its value")
+        }
+        _ => format!("its options do not go together ({})", options.iter().map(name).format(", ")),
     }
 }

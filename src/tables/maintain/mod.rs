@@ -60,7 +60,10 @@ impl Lake {
             return Ok(plan);
         }
         let mut days = read::days(table.clone()).await.map_err(|error| error.at(&table))?;
-        days.extend(records::recorded_days(&table));
+        // A table with no day column has records of days too, but dropping one would take all its rows.
+        if table.settings.partition_column.is_some() {
+            days.extend(records::recorded_days(&table));
+        }
         // The newest day that stays is the next night's baseline, however old it is.
         let newest = days.iter().rfind(|day| !mistaken.contains(day)).copied();
         let MaintainSettings { keep_days, journal_days, .. } = self.settings.maintain;

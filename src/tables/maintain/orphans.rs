@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use chrono::{DateTime, Utc};
 use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::Value;
 
 use crate::error::Result;
 use crate::tables::storage::Listed;
@@ -74,7 +75,7 @@ async fn other_tables(table: &Table, files: &[Listed]) -> Result<Vec<String>> {
         };
         let folder = file.location.rsplitn(3, '/').last().unwrap_or_default();
         let has_rows = json["snapshots"].as_array().is_some_and(|snapshots| !snapshots.is_empty());
-        if folder != root(table) || json["table-uuid"] != *ours && has_rows {
+        if folder != root(table) || json["table-uuid"] != *ours && has_rows || is_ahead(&json, table) {
             others.push(format!("{folder}/"));
         } else if json["table-uuid"] != *ours {
             // What is left of a lost race to create this table, or of a write that was cut off.
@@ -82,6 +83,13 @@ async fn other_tables(table: &Table, files: &[Listed]) -> Result<Vec<String>> {
         }
     }
     Ok(others)
+}
+
+/// A table that was registered from this one's metadata has its uuid, and shows itself only by a newer commit.
+fn is_ahead(other: &Value, table: &Table) -> bool {
+    let is_unknown =
+        other["current-snapshot-id"].as_i64().is_some_and(|id| table.metadata.snapshot_by_id(id).is_none());
+    is_unknown && other["last-updated-ms"].as_i64() > table.metadata.current_snapshot().map(|ours| ours.timestamp_ms())
 }
 
 fn root(table: &Table) -> &str {

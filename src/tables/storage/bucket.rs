@@ -18,13 +18,16 @@ use crate::model::deadline::{self, DEADLINE};
 #[derive(Clone)]
 pub struct Bucket {
     service: &'static str,
+    /// One bucket's silence says nothing of another market's.
+    server: Arc<str>,
     store: Arc<dyn ObjectStore>,
 }
 
 impl Bucket {
     /// From what a builder of `object_store` has made for the bucket `name`.
     pub fn new(service: &'static str, name: &str, store: object_store::Result<impl ObjectStore>) -> Result<Self> {
-        Ok(Self { service, store: Arc::new(store.or_invalid(format!("cannot use {name} on {service}"))?) })
+        let server = format!("{name} on {service}");
+        Ok(Self { service, store: Arc::new(store.or_invalid(format!("cannot use {server}"))?), server: server.into() })
     }
 
     /// The whole object.
@@ -46,7 +49,7 @@ impl Bucket {
 
     /// Removes an object, if it is there.
     pub async fn remove(&self, key: &str) -> Result<()> {
-        match deadline::within(self.service, self.store.delete(&path(key)?)).await? {
+        match deadline::within(&self.server, self.store.delete(&path(key)?)).await? {
             Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
             Err(error) => Err(self.classify(error)),
         }
@@ -64,7 +67,7 @@ impl Bucket {
     }
 
     async fn request<T>(&self, bytes: u64, request: impl Future<Output = object_store::Result<T>>) -> Result<T> {
-        deadline::within_for(self.service, bytes, request).await?.map_err(|error| self.classify(error))
+        deadline::within_for(&self.server, bytes, request).await?.map_err(|error| self.classify(error))
     }
 
     /// The client has already retried what can be retried.

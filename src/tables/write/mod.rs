@@ -78,7 +78,7 @@ impl Staged {
 
     #[tracing::instrument(name = "write", skip_all, fields(asset = %self.target.asset))]
     async fn write(self, replaced: Option<Day>, properties: HashMap<String, String>, writes: &Writes) -> Result<i64> {
-        let Self { target, files, .. } = self;
+        let Self { target, day, files } = self;
         target.lake.progress.set_message(format!("writing {}", target.asset));
         let table = target.existing_or_created(writes).await?;
         let files = encode::upload(&table, files).await.map_err(|error| error.at(&table))?;
@@ -90,6 +90,8 @@ impl Staged {
             if !target.layout.fits(&Layout::of(table, &target.schema).await?) {
                 return Err(Error::transient("its columns changed while this run was writing; run again"));
             }
+            // Prod does not add to a day that a branch wrote, which it would then never trust.
+            let replaced = replaced.or((!target.lake.trusts(table, day)).then_some(day));
             let change = overwrite(table, &replaced.into_iter().collect(), &files, snapshot_id).await?;
             let mut all = target.lake.claim(table, replaced).await?;
             all.extend(properties.clone());
