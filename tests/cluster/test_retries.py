@@ -40,15 +40,18 @@ def test_an_evicted_step_is_retried(site, market, gate):
     site.install(market, uri=gate.uri)
     night = site.night()
     gate.wait_for_a_sync()
-    # Argo would simply create a pod again if it went while Argo thought it pending.
     eventually(lambda: night.refresh().attempts("mongo-sync")[0]["phase"] == "Running", "Argo to see the pod run")
-    site.evict(*night.pods("mongo-sync"))
-    eventually(lambda: len(night.refresh().attempts("mongo-sync")) == 2, "a second attempt")
+    (evicted,) = night.pods("mongo-sync")
+    site.evict(evicted)
+    uid = evicted["metadata"]["uid"]
+    eventually(lambda: any(pod["metadata"]["uid"] != uid for pod in night.pods("mongo-sync")), "another pod")
     gate.open()
     assert night.wait() == "Succeeded"
-    evicted, _ = night.attempts("mongo-sync")
-    # The pod may be gone before Argo has read its exit code.
-    assert "143: stopped by SIGTERM" in evicted["message"] or evicted["message"] == "pod deleted"
+    # The pod may be gone before Argo has read its exit code. Argo then says so, or repeats the same attempt.
+    messages = [attempt["message"] for attempt in night.attempts("mongo-sync")[:-1]]
+    assert all("143: stopped by SIGTERM" in message or message == "pod deleted" for message in messages)
+    warnings = site.namespace.list("events?fieldSelector=type=Warning")
+    assert any("stopped by SIGTERM" in event["message"] for event in warnings)
     assert site.documents(market) == DOCUMENTS
 
 
