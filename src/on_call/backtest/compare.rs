@@ -43,9 +43,11 @@ pub async fn answer(flag: &str, later: &[Day], with: impl Fn(&str) -> Result<Ses
     let sessions = values.split(',').map(str::trim).map(open).collect::<Result<Vec<_>>>()?;
     let mut values = Vec::new();
     for (value, session) in sessions {
-        let scores = rules::answer(&session, later).await?.scores;
+        let (scores, mut before) = {
+            let inference = dealer_rules::infer(&session).await?;
+            (rules::score(&session, &inference, later).await?, Fingerprints::of(&inference)?)
+        };
         let (mut changed, mut cells) = (0, 0);
-        let mut before = Fingerprints::of(&dealer_rules::infer(&session).await?)?;
         for &day in later {
             let after = Fingerprints::of(&dealer_rules::infer(&session.aside(day)).await?)?;
             let night = before.changed(&after);

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::compute::dealer_rules::Inference;
 use crate::compute::dealer_rules::backtest::{self, Backtest};
 use crate::error::Result;
 use crate::model::{Day, words};
@@ -15,17 +16,23 @@ pub struct Answer {
     until: Day,
     days_read: usize,
     #[serde(flatten)]
-    pub scores: backtest::Outcome,
+    scores: backtest::Outcome,
 }
 
 /// Infers the session's day, and scores it on the days after.
 pub async fn answer(session: &Session, later: &[Day]) -> Result<Answer> {
     let inference = dealer_rules::infer(session).await?;
-    let mut backtest = Backtest::new(&inference);
+    let scores = score(session, &inference, later).await?;
+    Ok(Answer { until: later[later.len() - 1], days_read: later.len(), scores })
+}
+
+/// Scores a day that has been inferred already.
+pub async fn score(session: &Session, inference: &Inference, later: &[Day]) -> Result<backtest::Outcome> {
+    let mut backtest = Backtest::new(inference);
     for &day in later {
         backtest.observe(session.lake.read(Backtest::selects(), day).await?, &session.warnings)?;
     }
-    Ok(Answer { until: later[later.len() - 1], days_read: later.len(), scores: backtest.outcome()? })
+    backtest.outcome()
 }
 
 impl Report for Answer {

@@ -202,7 +202,8 @@ impl super::Plan for Plan {
 
     async fn apply(mut self, session: &Session, writes: &Writes) -> Result<Outcome<Report>> {
         let mut synced = Vec::new();
-        for sync in &mut self.syncs {
+        for index in 0..self.syncs.len() {
+            let sync = &mut self.syncs[index];
             let profile = sync.plan.wanted.profile.stored();
             let claim = Claim { holder: self.batch_id.clone(), partition: session.day, profile };
             let ending = sync.apply(&claim, |again| self.guards.accept(again), writes).await;
@@ -211,7 +212,10 @@ impl super::Plan for Plan {
             }
             match ending {
                 Ok(Ending::Applied) => synced.push(sync.plan.wanted.settings.collection.clone()),
-                Ok(Ending::Overtaken) => break,
+                Ok(Ending::Overtaken) => {
+                    self.note_refusals(session, synced.len()).await;
+                    break;
+                }
                 Err(error) if synced.is_empty() => return Err(error),
                 Err(error) => return Err(error.at(format!("after syncing {}", synced.join(", ")))),
             }
@@ -220,7 +224,6 @@ impl super::Plan for Plan {
             session.metrics().sync(&overview);
             note_in_history(session, LastSync::of(&overview, session.day, &self.batch_id), writes).await;
         }
-        self.note_refusals(session, synced.len()).await;
         Ok(self.outcome(synced.len()))
     }
 }

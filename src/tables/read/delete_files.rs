@@ -9,6 +9,7 @@ use arrow::datatypes::Int64Type;
 use arrow::row::{RowConverter, SortField};
 use futures::{StreamExt, TryStreamExt, stream};
 use iceberg::arrow::type_to_arrow_type;
+use iceberg::metadata_columns::{RESERVED_FIELD_ID_DELETE_FILE_PATH, RESERVED_FIELD_ID_DELETE_FILE_POS};
 use iceberg::spec::{DataContentType, DataFileFormat, NestedField, PrimitiveType};
 use itertools::Itertools;
 use roaring::RoaringTreemap;
@@ -24,9 +25,6 @@ use crate::tables::Table;
 use crate::tables::manifests::Entry;
 
 const CONCURRENT_READS: usize = 16;
-/// The ids that the specification reserves for a position delete's columns.
-const FILE_PATH_ID: i32 = 2_147_483_546;
-const POS_ID: i32 = 2_147_483_545;
 const VECTOR_MAGIC: [u8; 4] = [0xD1, 0xD3, 0x39, 0x64];
 
 /// Reads those of `deletes` that can apply to `data`.
@@ -105,8 +103,8 @@ async fn positions(table: &Arc<Table>, entry: Entry) -> Result<(i64, HashMap<Str
         return Ok((entry.sequence_number, HashMap::from([vector(table, &entry).await?])));
     }
     let fields = [
-        NestedField::required(FILE_PATH_ID, "file_path", PrimitiveType::String.into()).into(),
-        NestedField::required(POS_ID, "pos", PrimitiveType::Long.into()).into(),
+        NestedField::required(RESERVED_FIELD_ID_DELETE_FILE_PATH, "file_path", PrimitiveType::String.into()).into(),
+        NestedField::required(RESERVED_FIELD_ID_DELETE_FILE_POS, "pos", PrimitiveType::Long.into()).into(),
     ];
     let (sequence_number, batches) =
         read(table, entry, Vec::from(fields.map(|field| Wanted { field, dictionary: true }))).await?;
