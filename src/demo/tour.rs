@@ -44,7 +44,7 @@ impl Preview {
     pub async fn of(session: &Session) -> Result<Self> {
         let syncs = session.settings.components.syncs.iter().collect_vec();
         let (mut documents, mut page) = (Vec::new(), Page::default());
-        for wanted in mongo_sync::wanted(session, &syncs, None, "<new on every run>").await? {
+        for wanted in mongo_sync::wanted(session, &syncs, "<new on every run>").await? {
             let count = words::count(wanted.dealers.values().map(|own| own.len()).sum::<usize>(), "document");
             let collection = &wanted.settings.collection;
             page.heading(format!("mongo-sync (preview)  {}  {}", session.settings.name(), session.day)).gap();

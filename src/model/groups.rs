@@ -55,6 +55,12 @@ impl<N, T> From<Vec<Groups<N, T>>> for Gathered<N, T> {
     }
 }
 
+impl<N, T> Extend<Groups<N, T>> for Gathered<N, T> {
+    fn extend<I: IntoIterator<Item = Groups<N, T>>>(&mut self, threads: I) {
+        self.0.extend(threads);
+    }
+}
+
 impl<N: Number, T: Default> Gathered<N, T> {
     /// Each thread's value for `number`.
     pub fn parts(&self, number: N) -> impl Iterator<Item = &T> + Clone {

@@ -28,10 +28,15 @@ impl<N: Number> Names<N> {
         insert(&mut self.write(), name)
     }
 
+    /// The same for many names, under one lock.
+    pub fn number_all<'a>(&self, all: impl Iterator<Item = &'a str>) -> Vec<N> {
+        let mut names = self.write();
+        all.map(|name| insert(&mut names, name)).collect()
+    }
+
     /// The number of every row of a key column, which has no nulls.
     pub fn number_column(&self, batch: &RecordBatch, column: &str) -> Result<Vec<N>> {
-        let mut names = self.write();
-        Ok(Labels::of(batch, column)?.map(N::at(0), |name| insert(&mut names, name)))
+        Ok(Labels::of(batch, column)?.map_at_once(N::at(0), |used| self.number_all(used.iter().copied())))
     }
 
     /// `None` for a name that has not been met.

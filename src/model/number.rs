@@ -49,6 +49,6 @@ numbers! {
     AttributeType,
     /// An `attribute_code` or an `option_code`.
     Code,
-    /// A `feature_id`.
+    /// A `feature_id` that several models have, or that stands for several codes.
     Feature,
 }

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use chrono::Days;
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 use super::session::Session;
 use crate::compute::audit::{Judge, Move, Profile};
@@ -35,9 +35,12 @@ pub struct Past {
 }
 
 impl Past {
-    /// Reads only the table's metadata.
+    /// Reads only the table's metadata, with the manifests of the days that a step goes on to read or to replace.
     pub async fn of(session: &Session, output: &Asset) -> Result<Self> {
-        Ok(Self { day: session.day, records: session.lake.records(output).await? })
+        let past = Self { day: session.day, records: session.lake.records(output).await? };
+        let previous = past.records.range(..past.day).next_back().map(|(&day, _)| day);
+        session.lake.read_ahead(output, &chain!([past.day], past.baseline(), previous).collect()).await;
+        Ok(past)
     }
 
     /// The nearest other day, the earlier one if two are as near. With none, a rerun has its own first run.

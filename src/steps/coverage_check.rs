@@ -10,7 +10,7 @@ use crate::compute::coverage::history::{self, Record};
 use crate::compute::coverage::{self, Check, Comparison, Population, Survey};
 use crate::error::{Error, Kind, Result};
 use crate::model::settings::Step;
-use crate::model::{Asset, Outcome, Writes};
+use crate::model::{Asset, Outcome, Rows, Writes};
 use crate::output::dagster::Event;
 use crate::output::metrics::Metrics;
 use crate::output::prose::{self, coverage::verdict};
@@ -48,11 +48,17 @@ pub struct Report {
 pub async fn plan(session: &Session, options: &Options) -> Result<Plan> {
     let settings = session.settings.components.coverage()?;
     Step::CoverageCheck.check_started(settings.start_date, session.day)?;
-    let Survey { population, profile } = survey(session, false, options.require_inputs).await?;
-    let provenance = Provenance::new(session.settings.deployment, settings, session.lake.snapshots())?;
+    // The history is looked up while the inputs are. If it cannot be read, that is reported further down.
+    let past = async { if session.settings.history { Past::of(session, &Asset::HISTORY).await.ok() } else { None } };
+    let inputs = session.lake.read(Survey::selects(settings, false, options.require_inputs), session.day);
+    let (inputs, past) = tokio::join!(inputs, past);
+    let (inputs, snapshots) = (inputs?, session.lake.snapshots());
+    let provenance = Provenance::new(session.settings.deployment, settings, snapshots)?;
+    let previous = previous_rows(session).await;
+    let Survey { population, profile } = Survey::read(settings, inputs)?;
     session.warn(prose::coverage::warnings(&population, settings));
 
-    let (baseline, moves) = judge(session, &profile).await?;
+    let (baseline, moves) = judge(session, past, &profile).await?;
     let audit = Audit::new(profile, baseline, moves, options.mode.allow_unusual_inputs);
     session.warn(prose::audit::warnings(&audit));
     let mut checks = Vec::new();
@@ -60,14 +66,13 @@ pub async fn plan(session: &Session, options: &Options) -> Result<Plan> {
         checks = tracing::info_span!("compute").in_scope(|| coverage::checks(&population, settings));
     }
 
+    if let Err(error) = previous.and_then(|rows| rows.map(|rows| compare_with(rows, &mut checks)).transpose()) {
+        session.warnings.add(format!("cannot tell new shortfalls from continuing ones: {error}"));
+    }
+
     let mut history = None;
-    if session.settings.history {
-        if let Err(error) = compare_with_previous(session, &mut checks).await {
-            session.warnings.add(format!("cannot tell new shortfalls from continuing ones: {error}"));
-        }
-        if !options.mode.dry_run {
-            history = Some(session.lake.target(&Asset::HISTORY, history::schema()?).await);
-        }
+    if session.settings.history && !options.mode.dry_run {
+        history = Some(session.lake.target(&Asset::HISTORY, history::schema()?).await);
     }
     Ok(Plan { report: Report { dry_run: options.mode.dry_run, checks, audit }, history, provenance })
 }
@@ -84,29 +89,34 @@ pub async fn records(session: &Session, day: crate::model::Day) -> Result<Vec<Re
     history::records(session.lake.rows(history::select()?, day).await?)
 }
 
-async fn judge(session: &Session, tonight: &Profile) -> Result<Finding> {
+async fn judge(session: &Session, past: Option<Past>, tonight: &Profile) -> Result<Finding> {
     let settings = session.settings.components.coverage()?;
     let profile = async |session: &Session| {
         let mut inputs = session.lake.read(Population::selects(settings, false), session.day).await?;
         Ok(Population::read(settings, &mut inputs)?.profile(settings))
     };
     let inputs = Inputs { asset: Asset::MODELS, profile };
-    // A history that cannot be read is reported where it is compared and written.
-    if session.settings.history
-        && let Ok(past) = Past::of(session, &Asset::HISTORY).await
-    {
-        return past.judge(session, tonight, inputs).await;
+    match past {
+        Some(past) => past.judge(session, tonight, inputs).await,
+        None => inputs.judge_by_recent_days(session, tonight).await,
     }
-    inputs.judge_by_recent_days(session, tonight).await
 }
 
-async fn compare_with_previous(session: &Session, checks: &mut [Check]) -> Result<()> {
+/// Starts fetching the record of the last day before the session's, if history has one.
+async fn previous_rows(session: &Session) -> Result<Option<Rows>> {
+    if !session.settings.history {
+        return Ok(None);
+    }
     let days = session.lake.trusted_days(&Asset::HISTORY).await?;
-    let Some(&previous) = days.range(..session.day).next_back() else { return Ok(()) };
-    let records = records(session, previous).await?;
+    let Some(&previous) = days.range(..session.day).next_back() else { return Ok(None) };
+    session.lake.rows(history::select()?, previous).await.map(Some)
+}
+
+fn compare_with(previous: Rows, checks: &mut [Check]) -> Result<()> {
+    let records = history::records(previous)?;
     for check in checks {
         let record = records.iter().find(|record| record.name == check.definition.name);
-        check.since_previous = record.map(|record| Comparison::of(previous, &record.grades, &check.grades));
+        check.since_previous = record.map(|record| Comparison::of(record.day, &record.grades, &check.grades));
     }
     Ok(())
 }

@@ -8,6 +8,7 @@ mod catalog;
 mod constant;
 mod day;
 mod directory;
+mod listing;
 mod maintain;
 mod manifests;
 mod ownership;
@@ -18,7 +19,8 @@ mod table;
 mod write;
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::ops::RangeInclusive;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures::future::join_all;
 use indicatif::ProgressBar;
@@ -33,7 +35,7 @@ pub use write::{Staged, Target};
 
 use crate::error::{Error, Result};
 use crate::model::settings::Settings;
-use crate::model::{Asset, Day, Inputs, Rows, Select, Snapshots, Warnings, words};
+use crate::model::{Asset, Day, Expression, Inputs, Rows, Select, Snapshots, Warnings, words};
 
 /// One market's tables. Each is loaded once, so that all its reads see one snapshot.
 #[derive(Clone)]
@@ -65,18 +67,10 @@ impl Lake {
 
     /// `None` if the catalog has no such table.
     pub async fn find(&self, asset: &Asset) -> Result<Option<Arc<Table>>> {
-        let loaded = || self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(table) = loaded().get(asset) {
+        if let Some(table) = self.loaded().get(asset) {
             return Ok(Some(table.clone()));
         }
-        let settings = self.settings.table(asset);
-        let stored = self
-            .catalog
-            .load(&catalog::identifier(&settings.identifier)?)
-            .await
-            .map_err(|error| error.at(&settings.identifier))?;
-        let table = stored.map(|stored| Arc::new(Table::new(asset.clone(), settings, self.settings.timezone, stored)));
-        Ok(table.map(|table| loaded().entry(asset.clone()).or_insert(table).clone()))
+        Ok(self.load(asset).await?.map(|table| self.loaded().entry(asset.clone()).or_insert(table.into()).clone()))
     }
 
     /// Like [`Self::find`], but a missing table is an error that lists the tables in its namespace.
@@ -105,12 +99,31 @@ impl Lake {
 
     /// Starts fetching one table's rows for `day`, and records which snapshot they come from.
     pub async fn rows(&self, select: Select, day: Day) -> Result<Rows> {
+        self.rows_of_days(select, day..=day).await
+    }
+
+    /// The same for the rows of several days, as if they were all the last one's.
+    pub async fn rows_of_days(&self, select: Select, days: RangeInclusive<Day>) -> Result<Rows> {
         let table = self.table(&select.asset).await?;
         let snapshot = table.metadata.current_snapshot_id().map(|id| id.to_string());
         self.snapshots_read.lock().unwrap_or_else(PoisonError::into_inner).insert(table.name().to_owned(), snapshot);
-        read::rows(table.clone(), select, self.settings.today(day), self.warnings.clone(), self.progress.clone())
+        let today = self.settings.today(*days.end());
+        read::rows(table.clone(), select, *days.start(), today, self.warnings.clone(), self.progress.clone())
             .await
             .map_err(|error| error.at(&table))
+    }
+
+    /// `days` in as few spans as can each be read at once. SQL that asks for the date needs a read for each day, and a
+    /// table with no day column has no earlier days.
+    pub fn spans(&self, asset: &Asset, days: RangeInclusive<Day>) -> Vec<RangeInclusive<Day>> {
+        let settings = self.settings.table(asset);
+        if days.is_empty() || settings.partition_column.is_none() {
+            Vec::new()
+        } else if settings.columns.values().any(Expression::asks_for_the_date) {
+            days.start().iter_days().take_while(|day| days.contains(day)).map(|day| day..=day).collect()
+        } else {
+            vec![days]
+        }
     }
 
     /// The days that have rows. A table that does not exist has none.
@@ -121,13 +134,36 @@ impl Lake {
         }
     }
 
+    async fn load(&self, asset: &Asset) -> Result<Option<Table>> {
+        let settings = self.settings.table(asset);
+        let stored = self.catalog.load(&catalog::identifier(&settings.identifier)?).await;
+        let stored = stored.map_err(|error| error.at(&settings.identifier))?;
+        Ok(stored.map(|stored| Table::new(asset.clone(), settings, self.settings.timezone, stored)))
+    }
+
+    /// The table as it is now. Usually that is as it was, and then none of its files is read again.
     async fn reload(&self, asset: &Asset) -> Result<Option<Arc<Table>>> {
-        self.forget(asset);
-        self.find(asset).await
+        let Some(before) = self.loaded().remove(asset) else { return self.find(asset).await };
+        let pointer = self.catalog.pointer(&catalog::identifier(before.name())?).await;
+        let table = if pointer.map_err(|error| error.at(before.name()))?.as_ref() == Some(&before.metadata_location) {
+            before
+        } else {
+            let Some(mut table) = self.load(asset).await? else { return Ok(None) };
+            if table.metadata == before.metadata {
+                table.listing = before.listing.clone();
+            }
+            table.into()
+        };
+        self.loaded().insert(asset.clone(), table.clone());
+        Ok(Some(table))
+    }
+
+    fn loaded(&self) -> MutexGuard<'_, HashMap<Asset, Arc<Table>>> {
+        self.loaded.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn forget(&self, asset: &Asset) {
-        self.loaded.lock().unwrap_or_else(PoisonError::into_inner).remove(asset);
+        self.loaded().remove(asset);
     }
 }
 

@@ -8,6 +8,7 @@ use iceberg::spec::{NestedFieldRef, PartitionSpec, PartitionSpecRef, SchemaRef, 
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::listing::Listing;
 use super::storage::Storage;
 use crate::error::{Error, Result};
 use crate::model::settings::TableSettings;
@@ -30,6 +31,7 @@ pub struct Table {
     pub(super) json: Value,
     pub(super) metadata_location: String,
     pub(super) storage: Arc<Storage>,
+    pub(super) listing: Arc<Listing>,
     /// The market's zone, which decides the day of an instant.
     pub(super) zone: Tz,
 }
@@ -38,7 +40,7 @@ impl Table {
     /// Joins what the catalog returned to the asset that it was loaded for.
     pub(super) fn new(asset: Asset, settings: TableSettings, zone: Tz, stored: Stored) -> Self {
         let Stored { metadata, json, location, storage } = stored;
-        Self { asset, settings, metadata, json, metadata_location: location, storage, zone }
+        Self { asset, settings, metadata, json, metadata_location: location, storage, listing: Arc::default(), zone }
     }
 
     /// The `namespace.table` that the catalog knows it by.

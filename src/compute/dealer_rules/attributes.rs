@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use arrow::array::{AsArray, RecordBatch};
+use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Float64Type};
 use foldhash::HashSet;
 use itertools::{Itertools, izip};
@@ -10,21 +10,28 @@ use itertools::{Itertools, izip};
 use super::demand::Pair;
 use super::vocabulary::{Attribute, Vocabulary};
 use crate::error::{Error, Result};
-use crate::model::number::{BaseModel, Dealer, Number};
+use crate::model::number::{AttributeType, BaseModel, Code, Dealer};
 use crate::model::settings::{StatsAssets, Thresholds};
-use crate::model::{Asset, ColumnKind, Gathered, Groups, Inputs, Rows, Select};
+use crate::model::{Asset, ColumnKind, Gathered, Groups, Inputs, Rows, Runs, Select, stretches};
 
 const RATE: &str = "sales_hl90_take_rate";
 /// From 0 to 1, with room for the rounding of a weighted sum.
 const POSSIBLE_RATES: RangeInclusive<f64> = -0.001..=1.001;
 
-/// A null rate or count is held as NaN: all that matters is that it is not finite.
-#[derive(Clone, Copy)]
-struct Stat {
+/// What neighbouring rows have in common. A null rate or count is held as NaN: all that matters is that it is not
+/// finite.
+struct Stretch {
     dealer: Dealer,
-    attribute: Attribute,
-    rate: f64,
+    kind: AttributeType,
+    /// The largest.
     nobs: f64,
+}
+
+#[derive(Clone, Copy)]
+#[repr(Rust, packed(4))]
+struct Rate {
+    code: Code,
+    rate: f64,
 }
 
 /// One day's take rates, by dealer and for the nation.
@@ -33,7 +40,7 @@ pub struct Stats {
     pub seen: Seen,
     table: String,
     rates_are_32_bit: bool,
-    by_dealer: Gathered<BaseModel, Vec<Stat>>,
+    by_dealer: Gathered<BaseModel, Runs<Stretch, Rate>>,
     sold_nationally: Gathered<BaseModel, Vec<Attribute>>,
 }
 
@@ -62,20 +69,25 @@ impl Stats {
         let sold_nationally = read_national(inputs.take(&assets.national)?, vocabulary)?;
         let rows = inputs.take(&assets.dealer)?;
         let (table, rates_are_32_bit) = (rows.table.clone(), rows.data_type(RATE)? == DataType::Float32);
-        let threads = rows.fold(|(stats, seen): &mut (Groups<_, Vec<_>>, Seen), batch| {
+        let threads = rows.fold(|(stats, seen): &mut (Groups<_, Runs<_, _>>, Seen), batch| {
             let bases = vocabulary.bases.number_column(batch, "base_model_id")?;
             let dealers = vocabulary.dealers.number_column(batch, "dealer_id")?;
+            let kinds = vocabulary.types.number_column(batch, "attribute_type")?;
+            let codes = vocabulary.codes.number_column(batch, "attribute_code")?;
+            let (rates, nobs) = (numbers(batch, RATE), numbers(batch, "nobs"));
             seen.rows += batch.num_rows() as u64;
             seen.dealers.extend(dealers.iter().dedup());
-            let numbers = izip!(numbers(batch, RATE), numbers(batch, "nobs"));
-            for (base, dealer, attribute, (rate, nobs)) in izip!(bases, dealers, vocabulary.attributes(batch)?, numbers)
-            {
-                check_rate(rate, &assets.dealer, || vocabulary.describe(dealer, base, attribute))?;
+            for (row, (&rate, nobs)) in rates.iter().zip(&nobs).enumerate() {
+                let attribute = || Attribute { kind: kinds[row], code: codes[row] };
+                check_rate(rate, &assets.dealer, || vocabulary.describe(dealers[row], bases[row], attribute()))?;
                 if rate.is_finite() && nobs.is_finite() {
                     seen.rows_with_signal += 1;
                     seen.rates += rate;
                 }
-                stats.entry(base).push(Stat { dealer, attribute, rate, nobs });
+            }
+            for ((base, dealer, kind), rows) in stretches(rates.len(), |row| (bases[row], dealers[row], kinds[row])) {
+                let stretch = Stretch { dealer, kind, nobs: largest(nobs[rows.clone()].iter().copied()) };
+                stats.entry(base).add(stretch, rows.map(|row| Rate { code: codes[row], rate: rates[row] }));
             }
             Ok(())
         })?;
@@ -104,34 +116,36 @@ impl Stats {
 
     /// A base model's rates, by dealer.
     pub fn pairs(&self, base: BaseModel, vocabulary: &Vocabulary) -> Result<Vec<Pair>> {
-        let mut stats = self.by_dealer.rows(base);
-        stats.sort_unstable_by_key(Stat::key);
-        if let Some((stat, _)) = stats.iter().tuple_windows().find(|(a, b)| a.key() == b.key()) {
-            let cell = vocabulary.describe(stat.dealer, base, stat.attribute);
-            return Err(Error::invalid(format!(
-                "{}: the key {cell} is repeated, so its rate is ambiguous; keep one row for each",
-                self.table
-            )));
-        }
-        let pair = |stats: &[Stat]| {
-            let by_type = stats.chunk_by(|a, b| a.attribute.kind == b.attribute.kind);
-            Pair {
-                dealer: stats[0].dealer,
-                nobs: largest_nobs(stats),
-                nobs_by_type: by_type.map(|stats| (stats[0].attribute.kind, largest_nobs(stats))).collect(),
-                observed: stats.iter().map(|stat| (stat.attribute, stat.rate)).collect(),
+        let mut stretches = self.by_dealer.parts(base).flat_map(Runs::iter).collect_vec();
+        stretches.sort_by_key(|(stretch, _)| (stretch.dealer, stretch.kind));
+        let pairs = stretches.chunk_by(|a, b| a.0.dealer == b.0.dealer).map(pair).collect_vec();
+        for Pair { dealer, observed, .. } in &pairs {
+            if let Some(((attribute, _), _)) = observed.iter().tuple_windows().find(|(a, b)| a.0 == b.0) {
+                let cell = vocabulary.describe(*dealer, base, *attribute);
+                return Err(Error::invalid(format!(
+                    "{}: the key {cell} is repeated, so its rate is ambiguous; keep one row for each",
+                    self.table
+                )));
             }
-        };
-        Ok(stats.chunk_by(|a, b| a.dealer == b.dealer).map(pair).collect())
+        }
+        Ok(pairs)
     }
 }
 
-impl Stat {
-    /// Dealer, type and code in one integer, which compares without branches.
-    fn key(&self) -> u128 {
-        let [dealer, kind, code] = [self.dealer.index(), self.attribute.kind.index(), self.attribute.code.index()];
-        (dealer as u128) << 64 | (kind as u128) << 32 | code as u128
+/// `stretches` are one dealer's, in order of type.
+fn pair(stretches: &[(&Stretch, &[Rate])]) -> Pair {
+    let mut observed = Vec::with_capacity(stretches.iter().map(|(_, rates)| rates.len()).sum());
+    let mut nobs_by_type = Vec::new();
+    for of_type in stretches.chunk_by(|a, b| a.0.kind == b.0.kind) {
+        let (kind, start) = (of_type[0].0.kind, observed.len());
+        for (_, rates) in of_type {
+            observed.extend(rates.iter().map(|&Rate { code, rate }| (Attribute { kind, code }, rate)));
+        }
+        observed[start..].sort_unstable_by_key(|(attribute, _)| attribute.code);
+        nobs_by_type.push((kind, largest(of_type.iter().map(|(stretch, _)| stretch.nobs))));
     }
+    let nobs = largest(nobs_by_type.iter().map(|&(_, nobs)| nobs));
+    Pair { dealer: stretches[0].0.dealer, nobs, nobs_by_type, observed }
 }
 
 fn read_national(rows: Rows, vocabulary: &Vocabulary) -> Result<Gathered<BaseModel, Vec<Attribute>>> {
@@ -162,11 +176,15 @@ fn check_rate(rate: f64, asset: &Asset, key: impl FnOnce() -> String) -> Result<
 }
 
 /// NaN when none is finite.
-fn largest_nobs(stats: &[Stat]) -> f64 {
-    stats.iter().map(|stat| stat.nobs).filter(|nobs| nobs.is_finite()).fold(f64::NAN, f64::max)
+fn largest(counts: impl Iterator<Item = f64>) -> f64 {
+    counts.filter(|nobs| nobs.is_finite()).fold(f64::NAN, f64::max)
 }
 
-fn numbers<'a>(batch: &'a RecordBatch, column: &str) -> impl Iterator<Item = f64> + use<'a> {
-    let values = batch.column_by_name(column).map(|column| column.as_primitive::<Float64Type>());
-    values.into_iter().flatten().map(|value| value.unwrap_or(f64::NAN))
+fn numbers(batch: &RecordBatch, column: &str) -> Vec<f64> {
+    let column = batch[column].as_primitive::<Float64Type>();
+    let mut values = column.values().to_vec();
+    if let Some(nulls) = column.nulls() {
+        (!nulls.inner()).set_indices().for_each(|row| values[row] = f64::NAN);
+    }
+    values
 }

@@ -8,11 +8,12 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::Evidence;
-use super::catalog::{Lineup, OptionCatalog};
+use super::catalog::Lineup;
+use super::features::OptionCatalog;
 use super::inference::Inference;
 use super::lookback::Lookback;
 use super::option_codes::Counts;
-use super::stock::{Stock, Vehicle};
+use super::stock::{Lookups, Stock, Vehicle};
 use crate::error::Result;
 use crate::model::number::{BaseModel, Code, Dealer, Number};
 use crate::model::settings::RulesSettings;
@@ -174,7 +175,7 @@ pub struct Backtest<'a> {
 
 /// A vehicle at a dealer. Without a VIN, nothing can tell whether it is new.
 fn identity(vehicle: Vehicle) -> Option<u64> {
-    Some(vehicle.vin?.0.get().wrapping_add(vehicle.dealer.index() as u64))
+    Some(vehicle.vin()?.0.get().wrapping_add(vehicle.dealer.index() as u64))
 }
 
 impl<'a> Backtest<'a> {
@@ -195,7 +196,8 @@ impl<'a> Backtest<'a> {
         let names = &self.inference.vocabulary;
         let lineup = Lineup::of(&inputs.take(&Asset::MODELS)?.frame()?, names)?;
         let options = OptionCatalog::read(inputs.take(&Asset::FEATURES)?, names)?;
-        let stock = Stock::read(inputs.take(&Asset::INVENTORY)?, &lineup, &options, names, warnings)?;
+        let lookups = Lookups { lineup: &lineup, options: &options, vocabulary: names };
+        let stock = Stock::read(inputs.take(&Asset::INVENTORY)?, lookups, warnings)?;
         let is_new = |vehicle| identity(vehicle).is_some_and(|identity| !self.seen.contains(&identity));
         self.arrivals.par_iter_mut().for_each(|(base, arrivals)| {
             arrivals.add(&Counts::of(lineup.models(*base), &options, &stock, &Lookback::default(), is_new));

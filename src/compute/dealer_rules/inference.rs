@@ -4,17 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use tracing::Span;
 
 use super::Rule;
 use super::attributes::Stats;
-use super::catalog::{Lineup, Offers, OptionCatalog};
+use super::catalog::{Lineup, Offers};
 use super::classify::Classifier;
 use super::demand::Demand;
+use super::features::OptionCatalog;
 use super::lookback::Lookback;
 use super::option_codes::Counts;
 use super::overrides::{Overrides, Pins};
 use super::profile::{self, Observed};
-use super::stock::Stock;
+use super::stock::{Lookups, Stock};
 use super::summary::Summary;
 use super::vocabulary::{Attribute, Vocabulary};
 use crate::compute::audit::Profile;
@@ -76,10 +78,15 @@ impl Inference {
             None => Offers::default(),
         };
         let options = OptionCatalog::read(inputs.take(&Asset::FEATURES)?, &vocabulary)?;
-        let stats = settings.stats.as_ref().map(|assets| Stats::read(assets, &mut inputs, &vocabulary)).transpose()?;
         let inventory = inputs.take(&Asset::INVENTORY)?;
         let dealer_type = inventory.id_type("dealer_id")?;
-        let stock = Stock::read(inventory, &lineup, &options, &vocabulary, warnings)?;
+        // Side by side, so that neither leaves a core idle while its last row group is decoded.
+        let (span, lookups) =
+            (Span::current(), Lookups { lineup: &lineup, options: &options, vocabulary: &vocabulary });
+        let stats = || settings.stats.as_ref().map(|assets| Stats::read(assets, &mut inputs, &vocabulary)).transpose();
+        let (stock, stats) =
+            rayon::join(|| span.in_scope(|| Stock::read(inventory, lookups, warnings)), || span.in_scope(stats));
+        let (stats, stock) = (stats?, stock?);
 
         let codes = &vocabulary.codes;
         let twin = |code| Some((code, codes.find(float_digits(&codes.name(code))?)?));
@@ -102,17 +109,15 @@ impl Inference {
         Ok(inference)
     }
 
-    /// What to read of each earlier day of a look-back. The day may have nothing.
+    /// What to read of the earlier days of a look-back. They may have nothing.
     pub fn lookback_select() -> Select {
         Stock::select().required(false)
     }
 
-    /// Counts an earlier day's inventory too, by the catalog of the partition.
+    /// Counts the inventory of earlier days too, by the catalog of the partition.
     pub fn look_back(&mut self, inventory: Rows) -> Result<()> {
-        // What was amiss with that day has been said on its own night.
-        let stock = Stock::read(inventory, &self.lineup, &self.options, &self.vocabulary, &Warnings::default())?;
-        self.earlier.add(&stock, self.vocabulary.models.numbers().count());
-        Ok(())
+        let Self { lineup, options, vocabulary, .. } = self;
+        self.earlier.add(inventory, Lookups { lineup, options, vocabulary })
     }
 
     /// Every base model that has been read, shared out among the threads as they come free.
@@ -142,7 +147,7 @@ impl Inference {
         let (demand, classifier) = self.option_path(counts);
         summary.counts.option_code.no_signal = classifier.classify_all(&demand, &mut rules);
         // The audit judges the day's own input.
-        let own = (!self.earlier.is_empty()).then(|| self.counts_with(base, &Lookback::default()));
+        let own = self.earlier.all().next().map(|_| self.counts_with(base, &Lookback::default()));
         summary.observed.add_vehicles(own.as_ref().unwrap_or(counts));
         if let Some((demand, classifier)) = self.attribute_path(base, &mut summary.observed)? {
             summary.counts.attribute.no_signal = classifier.classify_all(&demand, &mut rules);

@@ -5,6 +5,7 @@
 
 mod attributes;
 pub mod backtest;
+mod build;
 mod catalog;
 pub mod changes;
 mod classify;
@@ -31,7 +32,7 @@ mod vocabulary;
 pub use classify::Class;
 pub use fingerprints::Fingerprints;
 pub use inference::Inference;
-pub use stored::{Stored, StoredRule};
+pub use stored::{BaseRules, Stored, StoredRule};
 pub use summary::{Summary, Verdicts};
 pub use vocabulary::{Attribute, Vocabulary};
 

@@ -3,12 +3,13 @@
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::catalog::{OptionCatalog, Place};
+use super::build::Build;
 use super::demand::{Demand, Pair};
+use super::features::OptionCatalog;
 use super::lookback::Lookback;
 use super::stock::{Stock, Vehicle};
 use super::vocabulary::Attribute;
-use crate::model::number::{Code, Dealer, Model};
+use crate::model::number::{Code, Dealer, Model, Number};
 
 /// A VIN is some feed's placeholder if this many dealers each have it on several builds.
 const DEALERS_WITH_SEVERAL_BUILDS: usize = 5;
@@ -45,7 +46,7 @@ pub struct Carried {
 /// A row of the inventory, with its codes.
 struct Row<'a> {
     vehicle: Vehicle,
-    places: &'a [Place],
+    build: Build<'a>,
     /// How many equal rows it stands for.
     copies: u32,
     /// For each place in its model's codes, the position in the base model's.
@@ -71,16 +72,16 @@ impl Counts {
     ) -> Self {
         let codes = options.codes_of(models);
         let position = |code: &Code| codes.partition_point(|other| other < code);
-        let positions_of = |model| options.model(model).iter().flat_map(|own| &own.codes).map(position).collect();
+        let positions_of = |model| options.codes(model).iter().map(position).collect();
         let models: Vec<(Model, Vec<usize>)> = models.iter().map(|&model| (model, positions_of(model))).collect();
 
         let mut rows = Vec::new();
         for (model, positions) in &models {
-            let own = stock.of_model(*model).map(|(vehicle, places)| (vehicle, places, 1));
+            let own = stock.of_model(*model).map(|(vehicle, build)| (vehicle, build, 1));
             let kept = own.chain(earlier.of_model(*model)).filter(|(vehicle, ..)| keep(*vehicle));
-            rows.extend(kept.map(|(vehicle, places, copies)| Row { vehicle, places, copies, positions }));
+            rows.extend(kept.map(|(vehicle, build, copies)| Row { vehicle, build, copies, positions }));
         }
-        rows.sort_unstable_by_key(|row| (row.vehicle.dealer, row.vehicle.vin));
+        rows.sort_unstable_by_key(Row::key);
         forget_placeholders(&mut rows);
 
         let mut tallies = vec![Tally::default(); codes.len()];
@@ -133,14 +134,18 @@ impl Counts {
 }
 
 impl Row<'_> {
-    /// Its codes, by their positions in the base model's, in order.
-    fn build(&self) -> Vec<usize> {
-        self.places.iter().map(|&place| self.positions[usize::from(place)]).sorted_unstable().dedup().collect()
+    /// Dealer and VIN in one integer, which compares without branches.
+    fn key(&self) -> u128 {
+        (self.vehicle.dealer.index() as u128) << 64 | u128::from(self.vehicle.vin().map_or(0, |vin| vin.0.get()))
+    }
+
+    /// Its codes, by their positions in the base model's.
+    fn codes(&self) -> impl Iterator<Item = usize> {
+        self.build.places().map(|place| self.positions[usize::from(place)])
     }
 
     fn is_same_vehicle(&self, other: &Self) -> bool {
-        let (ours, theirs) = (self.vehicle, other.vehicle);
-        ours.vin.is_some() && ours.vin == theirs.vin && ours.dealer == theirs.dealer
+        self.vehicle.vin().is_some() && self.key() == other.key()
     }
 }
 
@@ -148,22 +153,26 @@ impl Row<'_> {
 fn count_pair(rows: &[Row], codes: &[Code], tallies: &mut [Tally]) -> PairCounts {
     let mut vehicles = 0;
     for rows_of_vehicle in rows.chunk_by(Row::is_same_vehicle) {
-        let count = if rows_of_vehicle[0].vehicle.vin.is_some() { 1 } else { rows_of_vehicle[0].copies };
+        let count = if rows_of_vehicle[0].vehicle.vin().is_some() { 1 } else { rows_of_vehicle[0].copies };
         vehicles += count;
         for row in rows_of_vehicle {
-            for &place in row.places {
-                let tally = &mut tallies[row.positions[usize::from(place)]];
-                if tally.last_vehicle != vehicles {
-                    tally.last_vehicle = vehicles;
-                    tally.vehicles += count;
-                }
+            for position in row.codes() {
+                let tally = &mut tallies[position];
+                tally.vehicles += count * u32::from(tally.last_vehicle != vehicles);
+                tally.last_vehicle = vehicles;
             }
         }
     }
-    let mut carried = Vec::new();
-    for (position, tally) in tallies.iter_mut().enumerate().filter(|(_, tally)| tally.vehicles > 0) {
-        carried.push(Carried { code: codes[position], vehicles: tally.vehicles, position: position as u32 });
-        *tally = Tally::default();
+    let mut carried = Vec::with_capacity(tallies.iter().filter(|tally| tally.vehicles > 0).count());
+    // About half of the codes are carried, so a test of each would be guessed wrong half of the time.
+    for (start, block) in (0..).step_by(64).zip(tallies.chunks_mut(64)) {
+        let mut mask = block.iter().rev().fold(0_u64, |mask, tally| mask << 1 | u64::from(tally.vehicles > 0));
+        while mask != 0 {
+            let at = mask.trailing_zeros() as usize;
+            let (position, Tally { vehicles, .. }) = (start + at, std::mem::take(&mut block[at]));
+            carried.push(Carried { code: codes[position], vehicles, position: position as u32 });
+            mask &= mask - 1;
+        }
     }
     PairCounts { dealer: rows[0].vehicle.dealer, vehicles, carried }
 }
@@ -173,13 +182,14 @@ fn forget_placeholders(rows: &mut [Row]) {
     let repeated = rows.chunk_by(Row::is_same_vehicle).filter(|rows| rows.len() > 1 || rows[0].copies > 1);
     let mut dealers = HashMap::<_, (usize, usize)>::default();
     for rows in repeated {
-        let (with_repeats, with_builds) = dealers.entry(rows[0].vehicle.vin).or_default();
+        let (with_repeats, with_builds) = dealers.entry(rows[0].vehicle.vin()).or_default();
         *with_repeats += 1;
-        let are_alike = rows.iter().map(|row| row.places).all_equal() || rows.iter().map(Row::build).all_equal();
+        let set_of = |row: &Row| row.codes().sorted_unstable().dedup().collect_vec();
+        let are_alike = rows.iter().map(|row| row.build).all_equal() || rows.iter().map(set_of).all_equal();
         *with_builds += usize::from(!are_alike);
     }
     dealers.retain(|_, (repeats, builds)| *repeats >= DEALERS_WITH_REPEATS || *builds >= DEALERS_WITH_SEVERAL_BUILDS);
-    for row in rows.iter_mut().filter(|row| dealers.contains_key(&row.vehicle.vin)) {
-        row.vehicle.vin = None;
+    for row in rows.iter_mut().filter(|row| dealers.contains_key(&row.vehicle.vin())) {
+        row.vehicle = Vehicle::new(row.vehicle.dealer, None);
     }
 }

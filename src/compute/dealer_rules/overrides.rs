@@ -7,9 +7,9 @@ use polars::prelude::DataFrame;
 use super::Rule;
 use super::vocabulary::{Attribute, Vocabulary};
 use crate::error::{Error, Result};
-use crate::model::number::{BaseModel, Dealer, Number};
+use crate::model::number::{BaseModel, Code, Dealer, Number};
 use crate::model::settings::Override;
-use crate::model::{Expression, Names, Rows, Today, Verdict, Warnings, frame};
+use crate::model::{Expression, Groups, Names, Rows, Today, Verdict, Warnings, frame};
 
 /// The overrides of the settings, with their filters applied to one day's dealers and models.
 #[derive(Default)]
@@ -138,7 +138,11 @@ impl Pins {
         if self.0.is_empty() {
             return;
         }
-        rules.retain(|rule| self.of(rule.dealer, rule.attribute).is_none());
+        // Few codes are pinned, so most rules are spared the lookup.
+        let mut is_pinned = Groups::<Code, bool>::default();
+        self.0.keys().for_each(|(_, attribute)| *is_pinned.entry(attribute.code) = true);
+        let may_be_pinned = |rule: &Rule| is_pinned.get(rule.attribute.code) == Some(&true);
+        rules.retain(|rule| !may_be_pinned(rule) || self.of(rule.dealer, rule.attribute).is_none());
         for (&(dealer, attribute), &(verdict, _)) in &self.0 {
             rules.push(Rule { dealer, attribute, verdict, evidence: None });
         }
@@ -150,7 +154,6 @@ mod tests {
     use super::super::Evidence;
     use super::*;
     use crate::model::Verdict::{MustHave, MustNotHave};
-    use crate::model::number::Code;
 
     fn code(index: usize) -> Attribute {
         Attribute::option(Code::at(index))

@@ -1,32 +1,51 @@
 //! The inventory, grouped by model, with each row's feature ids already turned into option codes.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, RecordBatch};
-use foldhash::HashSet;
-use itertools::Itertools;
+use arrow::array::RecordBatch;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::catalog::{Lineup, ModelOptions, OptionCatalog, Place};
-use super::features::LastDictionary;
+use super::build::{Build, Builds, Place};
+use super::catalog::Lineup;
+use super::features::{Meaning, OptionCatalog};
 use super::vin::Vin;
 use super::vocabulary::Vocabulary;
 use crate::compute::audit::Join;
 use crate::error::Result;
-use crate::model::number::{Dealer, Feature, Model};
-use crate::model::{Asset, ColumnKind, Gathered, Groups, Labels, Rows, Select, Warnings, words};
+use crate::model::number::{Dealer, Model};
+use crate::model::{Asset, ColumnKind, Gathered, Groups, Labels, Memo, Rows, Select, Warnings, words};
 
 /// A row of the inventory. With no VIN, it is a vehicle of its own.
 #[derive(Clone, Copy)]
+#[repr(Rust, packed(4))]
 pub struct Vehicle {
     pub dealer: Dealer,
-    pub vin: Option<Vin>,
+    vin: Option<Vin>,
+}
+
+impl Vehicle {
+    /// A vehicle at a dealer.
+    pub fn new(dealer: Dealer, vin: Option<Vin>) -> Self {
+        Self { dealer, vin }
+    }
+
+    /// A copy, since a packed field cannot be borrowed.
+    pub fn vin(self) -> Option<Vin> {
+        self.vin
+    }
+}
+
+/// What the inventory's rows are looked up in.
+#[derive(Clone, Copy)]
+pub struct Lookups<'a> {
+    pub lineup: &'a Lineup,
+    pub options: &'a OptionCatalog,
+    pub vocabulary: &'a Vocabulary,
 }
 
 /// One day's inventory.
 pub struct Stock {
-    counted: Gathered<Model, ModelStock>,
+    counted: Gathered<Model, Builds<Vehicle>>,
     /// Rows whose build is unknown.
     uncounted: Vec<Vehicle>,
     pub dealers: Vec<Stockist>,
@@ -51,34 +70,17 @@ pub struct Seen {
     pub fingerprint: u64,
 }
 
-#[derive(Default)]
-struct ModelStock {
-    rows: Vec<Row>,
-    /// The codes of all the rows, end to end.
-    places: Vec<Place>,
-}
-
-struct Row {
-    dealer: Dealer,
-    vin: Option<Vin>,
-    codes: u32,
-}
-
 /// What one thread has read.
 #[derive(Default)]
 struct Part {
-    counted: Groups<Model, ModelStock>,
+    counted: Groups<Model, Builds<Vehicle>>,
     uncounted: Vec<Vehicle>,
     rows_by_dealer: Groups<Dealer, u64>,
     seen: Seen,
-    dictionary: LastDictionary,
-}
-
-/// What every thread looks rows up in.
-struct Lookups<'a> {
-    known_models: HashSet<Model>,
-    options: &'a OptionCatalog,
-    vocabulary: &'a Vocabulary,
+    meanings: Memo<Meaning>,
+    models: Memo<Option<Model>>,
+    model_hashes: Memo<u64>,
+    dealer_hashes: Memo<u64>,
 }
 
 impl Stock {
@@ -90,18 +92,11 @@ impl Stock {
             .column("feature_ids", ColumnKind::ListOf("feature_id"))
     }
 
-    /// Decodes every row's build by `options`.
-    pub fn read(
-        rows: Rows,
-        lineup: &Lineup,
-        options: &OptionCatalog,
-        vocabulary: &Vocabulary,
-        warnings: &Warnings,
-    ) -> Result<Self> {
+    /// Decodes every row's build.
+    pub fn read(rows: Rows, lookups: Lookups, warnings: &Warnings) -> Result<Self> {
         let table = rows.table.clone();
-        let lookups = Lookups { known_models: lineup.all_models().collect(), options, vocabulary };
-        let parts = rows.fold(|part: &mut Part, batch| part.add(batch, &lookups))?;
-        let stock = Self::of_parts(parts, vocabulary);
+        let parts = rows.fold(|part: &mut Part, batch| part.add(batch, lookups))?;
+        let stock = Self::of_parts(parts, lookups.vocabulary);
 
         let Join { rows, matched, .. } = stock.seen.in_models;
         if matched < rows {
@@ -117,22 +112,15 @@ impl Stock {
         Ok(stock)
     }
 
-    /// A model's counted rows, each with the places of its codes.
-    pub fn of_model(&self, model: Model) -> impl Iterator<Item = (Vehicle, &[Place])> {
-        self.counted.parts(model).flat_map(|stock| {
-            let mut rest = &stock.places[..];
-            stock.rows.iter().map(move |row| {
-                let own;
-                (own, rest) = rest.split_at(row.codes as usize);
-                (Vehicle { dealer: row.dealer, vin: row.vin }, own)
-            })
-        })
+    /// A model's counted rows.
+    pub fn of_model(&self, model: Model) -> impl Iterator<Item = (Vehicle, Build<'_>)> {
+        self.counted.parts(model).flat_map(Builds::iter)
     }
 
     /// Every row, counted or not.
     pub fn all(&self) -> impl Iterator<Item = Vehicle> {
-        let counted = self.counted.all_parts().flat_map(|stock| &stock.rows);
-        counted.map(|row| Vehicle { dealer: row.dealer, vin: row.vin }).chain(self.uncounted.iter().copied())
+        let counted = self.counted.all_parts().flat_map(Builds::iter).map(|(vehicle, _)| vehicle);
+        counted.chain(self.uncounted.iter().copied())
     }
 
     /// How many models have a counted row.
@@ -159,70 +147,41 @@ impl Stock {
     }
 }
 
-/// The feature ids of a whole batch, end to end.
-struct Builds<'a> {
-    texts: Labels<'a>,
-    numbers: Vec<Option<Feature>>,
-}
-
 impl Part {
-    fn add(&mut self, batch: &RecordBatch, lookups: &Lookups) -> Result<()> {
-        let lists = batch["feature_ids"].as_list::<i32>();
-        let texts = Labels::new(lists.values())?;
-        let builds = Builds { numbers: lookups.options.features.find_all(&texts, &mut self.dictionary), texts };
+    fn add(&mut self, batch: &RecordBatch, Lookups { lineup, options, vocabulary }: Lookups) -> Result<()> {
         let (vins, model_ids) = (Labels::of(batch, "vin")?, Labels::of(batch, "model_id")?);
-        let dealers = lookups.vocabulary.dealers.number_column(batch, "dealer_id")?;
-        let models = lookups.vocabulary.models.find_all(&model_ids);
-        // Numbers depend on the order of reading, so the fingerprint is of the texts.
-        let dealer_hashes = Labels::of(batch, "dealer_id")?.map(0, |id| xxh3_64(id.as_bytes()));
-        let model_hashes = model_ids.map(0, |id| xxh3_64(id.as_bytes()));
+        let models = lineup.find_all(&model_ids, vocabulary, &mut self.models);
+        let decoder = options.decoder(batch, &mut self.meanings)?;
+        let dealer_hashes = self.dealer_hashes.hashes(&Labels::of(batch, "dealer_id")?);
+        let model_hashes = self.model_hashes.hashes(&model_ids);
 
-        for (row, (&start, &end)) in lists.offsets().iter().tuple_windows().enumerate() {
-            let vehicle = Vehicle { dealer: dealers[row], vin: vins.get(row).and_then(Vin::of) };
-            let model = models[row].filter(|model| lookups.known_models.contains(model));
-            let options = model.and_then(|model| lookups.options.model(model));
+        let (seen, mut places) = (&mut self.seen, Vec::<Place>::new());
+        for (row, dealer) in vocabulary.dealers.number_column(batch, "dealer_id")?.into_iter().enumerate() {
+            let (vehicle, model) = (Vehicle::new(dealer, vins.get(row).and_then(Vin::of)), models.get(row));
+            let with_options = model.filter(|&model| !options.codes(model).is_empty());
             let model_id = || model_ids.get(row).unwrap_or_default();
-            *self.rows_by_dealer.entry(vehicle.dealer) += 1;
-            self.seen.in_models.add(1, model.is_some(), model_id);
-            self.seen.in_features.add(model.is_some().into(), model.is_none() || options.is_some(), model_id);
+            *self.rows_by_dealer.entry(dealer) += 1;
+            seen.in_models.add(1, model.is_some(), model_id);
+            seen.in_features.add(model.is_some().into(), model == with_options, model_id);
 
-            let mut codes = 0;
-            match model.zip(options).filter(|_| lists.is_valid(row)) {
-                Some((model, options)) => {
-                    codes = self.count(vehicle, model, options, &builds, start as usize..end as usize);
+            places.clear();
+            if let Some((model, ids)) = with_options.zip(decoder.lists.of_row(row)) {
+                let known = decoder.decode(model, ids.clone(), &mut places);
+                self.counted.entry(model).add(vehicle, &places);
+                seen.rows_with_codes += u64::from(known > 0);
+                seen.feature_ids.rows += ids.len() as u64;
+                seen.feature_ids.matched += known as u64;
+                if known < ids.len() && seen.feature_ids.wants_samples() {
+                    seen.feature_ids.samples.extend(decoder.unknown(model, ids).map(str::to_owned));
                 }
-                None => self.uncounted.push(vehicle),
+            } else {
+                self.uncounted.push(vehicle);
             }
-            let vin = vehicle.vin.map_or(0, |vin| vin.0.get());
-            let identity = (vin ^ dealer_hashes[row] ^ model_hashes[row].rotate_left(32)).wrapping_add(codes.into());
-            self.seen.fingerprint = self.seen.fingerprint.wrapping_add(xxh3_64(&identity.to_le_bytes()));
+            let vin = vehicle.vin().map_or(0, |vin| vin.0.get());
+            let identity = vin ^ dealer_hashes.get(row) ^ model_hashes.get(row).rotate_left(32);
+            let identity = identity.wrapping_add(places.len() as u64);
+            seen.fingerprint = seen.fingerprint.wrapping_add(xxh3_64(&identity.to_le_bytes()));
         }
         Ok(())
-    }
-
-    /// Keeps a row whose build is known, and returns its number of codes.
-    fn count(
-        &mut self,
-        vehicle: Vehicle,
-        model: Model,
-        options: &ModelOptions,
-        all: &Builds,
-        own: Range<usize>,
-    ) -> u32 {
-        let stock = self.counted.entry(model);
-        let before = stock.places.len();
-        let known = options.decode(&all.numbers[own.clone()], &mut stock.places);
-        let codes = (stock.places.len() - before) as u32;
-        stock.rows.push(Row { dealer: vehicle.dealer, vin: vehicle.vin, codes });
-
-        self.seen.rows_with_codes += u64::from(codes > 0);
-        let join = &mut self.seen.feature_ids;
-        join.rows += own.len() as u64;
-        join.matched += known as u64;
-        if known < own.len() && join.wants_samples() {
-            let mut unknown = own.filter(|&at| !options.knows(all.numbers[at]));
-            join.samples.extend(unknown.find_map(|at| all.texts.get(at)).map(str::to_owned));
-        }
-        codes
     }
 }

@@ -1,20 +1,20 @@
 //! Were a day's candidates enough? Holds them against the builds that dealers took in afterwards.
 
-use arrow::array::{Array, AsArray};
 use foldhash::{HashMap, HashSet};
 use itertools::{Itertools, chain};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::catalog::{Lineup, OptionCatalog, Place};
-use super::features::LastDictionary;
-use super::stock::Stock;
+use super::build::Place;
+use super::catalog::Lineup;
+use super::features::OptionCatalog;
+use super::stock::{Lookups, Stock};
 use super::vin::Vin;
 use super::vocabulary::Vocabulary;
 use crate::compute::coverage::Population;
 use crate::error::Result;
 use crate::model::number::Model;
-use crate::model::{Asset, ColumnKind, Gathered, Groups, Id, Inputs, Labels, Rows, Select, Warnings};
+use crate::model::{Asset, ColumnKind, Gathered, Groups, Id, Inputs, Labels, Memo, Rows, Select, Warnings};
 
 /// The most codes by which a build may differ from a candidate and still count as near.
 const NEAR: Place = 2;
@@ -92,19 +92,21 @@ impl Sufficiency {
         let vocabulary = Vocabulary::default();
         let lineup = Lineup::of(&inputs.take(&Asset::MODELS)?.frame()?, &vocabulary)?;
         let options = OptionCatalog::read(inputs.take(&Asset::FEATURES)?, &vocabulary)?;
-        let stock = Stock::read(inputs.take(&Asset::INVENTORY)?, &lineup, &options, &vocabulary, warnings)?;
+        let lookups = Lookups { lineup: &lineup, options: &options, vocabulary: &vocabulary };
+        let stock = Stock::read(inputs.take(&Asset::INVENTORY)?, lookups, warnings)?;
         let candidates = candidates(inputs.take(&Asset::CANDIDATES)?, &options, &vocabulary)?;
-        let seen = stock.all().filter_map(|vehicle| vehicle.vin).collect();
+        let seen = stock.all().filter_map(|vehicle| vehicle.vin()).collect();
         Ok(Self { vocabulary, lineup, options, candidates, seen, arrivals: Groups::default() })
     }
 
     /// Later days must come in order. A vehicle that moves to another dealer was not ordered anew.
     pub fn observe(&mut self, inventory: Rows) -> Result<()> {
-        let stock = Stock::read(inventory, &self.lineup, &self.options, &self.vocabulary, &Warnings::default())?;
+        let lookups = Lookups { lineup: &self.lineup, options: &self.options, vocabulary: &self.vocabulary };
+        let stock = Stock::read(inventory, lookups, &Warnings::default())?;
         for model in self.vocabulary.models.numbers() {
-            for (vehicle, places) in stock.of_model(model) {
-                if vehicle.vin.is_some_and(|vin| self.seen.insert(vin)) {
-                    *self.arrivals.entry(model).entry(build(places)).or_default() += 1;
+            for (vehicle, own) in stock.of_model(model) {
+                if vehicle.vin().is_some_and(|vin| self.seen.insert(vin)) {
+                    *self.arrivals.entry(model).entry(build(own.places())).or_default() += 1;
                 }
             }
         }
@@ -173,25 +175,20 @@ impl Matches {
 }
 
 fn candidates(rows: Rows, options: &OptionCatalog, names: &Vocabulary) -> Result<Gathered<Model, HashSet<Build>>> {
-    let threads = rows.fold(|(builds, dictionary): &mut (Groups<Model, HashSet<Build>>, LastDictionary), batch| {
-        let lists = batch["feature_ids"].as_list::<i32>();
-        let features = options.features.find_all(&Labels::new(lists.values())?, dictionary);
-        let models = names.models.find_all(&Labels::of(batch, "model_id")?);
-        for (row, (&start, &end)) in lists.offsets().iter().tuple_windows().enumerate() {
-            let Some(model) = models[row].filter(|_| lists.is_valid(row)) else { continue };
-            let mut places = Vec::new();
-            if let Some(own) = options.model(model) {
-                own.decode(&features[start as usize..end as usize], &mut places);
-            }
-            builds.entry(model).insert(build(&places));
+    let threads = rows.fold(|(builds, memo): &mut (Groups<Model, HashSet<Build>>, Memo<_>), batch| {
+        let (decoder, mut places) = (options.decoder(batch, memo)?, Vec::new());
+        for (row, model) in names.models.find_all(&Labels::of(batch, "model_id")?).into_iter().enumerate() {
+            let Some((model, ids)) = model.zip(decoder.lists.of_row(row)) else { continue };
+            decoder.decode(model, ids, &mut places);
+            builds.entry(model).insert(build(places.iter().copied()));
         }
         Ok(())
     })?;
     Ok(threads.into_iter().map(|(builds, _)| builds).collect_vec().into())
 }
 
-fn build(places: &[Place]) -> Build {
-    places.iter().copied().sorted_unstable().dedup().collect()
+fn build(places: impl Iterator<Item = Place>) -> Build {
+    places.sorted_unstable().dedup().collect()
 }
 
 /// The codes that only one of the two has.

@@ -56,6 +56,11 @@ impl Expression {
         self.tree.columns().into_iter().unique().map(Into::into).collect()
     }
 
+    /// Whether its value depends on the partition, by `CURRENT_DATE`.
+    pub fn asks_for_the_date(&self) -> bool {
+        self.tree.has_current_date()
+    }
+
     /// The column's name, when that is all there is to the expression.
     pub fn as_column(&self) -> Option<&str> {
         match &*self.tree {

@@ -121,6 +121,14 @@ impl Node {
         }
     }
 
+    /// Whether `CURRENT_DATE` is anywhere in it.
+    pub fn has_current_date(&self) -> bool {
+        match self {
+            Self::Call(_, operands) => operands.iter().any(Self::has_current_date),
+            other => matches!(other, Self::CurrentDate),
+        }
+    }
+
     /// The value of a text constant.
     pub fn as_text(&self) -> Option<&str> {
         match self {

@@ -36,7 +36,7 @@ pub async fn answer(session: &Session) -> Result<Answer> {
 pub async fn read(session: &Session, chosen: impl Fn(&Id) -> bool) -> Result<Vec<Locked>> {
     let syncs = session.settings.components.syncs(None)?;
     let (mongo, mut locks) = (Mongo::connect(&session.settings, &session.warnings).await?, Vec::new());
-    for wanted in mongo_sync::wanted(session, &syncs, None, "").await? {
+    for wanted in mongo_sync::wanted(session, &syncs, "").await? {
         let dealers = wanted.dealers.keys().filter(|id| chosen(id)).collect_vec();
         locks.extend(mongo.collection(&wanted.settings).locks(&wanted, dealers).await?);
     }

@@ -6,6 +6,7 @@ mod report;
 use std::sync::Arc;
 
 use chrono::Days;
+use futures::future::join;
 
 pub use report::Report;
 
@@ -16,7 +17,7 @@ use crate::compute::dealer_rules::table::RulesTable;
 use crate::compute::dealer_rules::{Attribute, Inference, Stored, Verdicts, Vocabulary};
 use crate::error::Result;
 use crate::model::settings::Step;
-use crate::model::{Asset, Day, Outcome, Verdict, Writes, parse_day};
+use crate::model::{self, Asset, Day, Outcome, Rows, Verdict, Writes, parse_day};
 use crate::output::prose;
 use crate::tables::{Provenance, Staged};
 use pass::Pass;
@@ -56,17 +57,23 @@ pub struct Plan {
 pub async fn plan(session: &Session, options: &Options) -> Result<Plan> {
     let (day, Mode { dry_run, allow_unusual_inputs }) = (session.day, options.mode);
     let settings = session.settings.components.rules()?;
-    let inference = infer(session).await?;
+    // Every table is looked up, and every fetch started, before any row is decoded.
+    let (inputs, past) = join(inputs(session), Past::of(session, &Asset::RULES)).await;
+    let (inputs, past) = (inputs?, past?);
     let provenance = Provenance::new(session.settings.deployment, settings, session.lake.snapshots())?;
+    let flips_since = day_to_count_flips_from(&past, &provenance, day);
+    let earlier = match flips_since {
+        Some(earlier) => Some(stored_rows(&session.aside(earlier)).await?),
+        None => None,
+    };
+
+    let inference = infer_from(session, inputs).await?;
     let table = RulesTable::of(&inference);
     let target = if dry_run { None } else { Some(session.lake.target(&Asset::RULES, table.schema.clone()).await?) };
-
-    let past = Past::of(session, &Asset::RULES).await?;
-    let flips_since = day_to_count_flips_from(&past, &provenance, day);
     let against = dry_run.then(|| options.against.unwrap_or(day));
     let mut pass = Pass::new(&inference, options.hand_over);
-    if let Some(earlier) = flips_since {
-        pass.count_flips_from(stored(&session.aside(earlier), &inference.vocabulary, Attribute::is_option).await?);
+    if let Some(earlier) = earlier {
+        pass.count_flips_from(Stored::read(earlier, &inference.vocabulary, Attribute::is_option)?);
     }
     if let Some(against) = against {
         pass.compare_with(to_compare_with(session, against, &inference.vocabulary).await?);
@@ -109,22 +116,33 @@ pub async fn plan(session: &Session, options: &Options) -> Result<Plan> {
 
 /// Reads the session's day, ready to classify it.
 pub async fn infer(session: &Session) -> Result<Inference> {
+    infer_from(session, inputs(session).await?).await
+}
+
+async fn inputs(session: &Session) -> Result<model::Inputs> {
     let settings = session.settings.components.rules()?;
     Step::DealerRules.check_started(settings.start_date, session.day)?;
-    let inputs = session.lake.read(Inference::selects(settings), session.day).await?;
+    session.lake.read(Inference::selects(settings), session.day).await
+}
+
+async fn infer_from(session: &Session, inputs: model::Inputs) -> Result<Inference> {
+    let settings = session.settings.components.rules()?;
     let mut inference = Inference::read(settings, inputs, &session.warnings)?;
-    if settings.lookback_days > 1 {
-        let first = session.day - Days::new(u64::from(settings.lookback_days) - 1);
-        for &day in session.lake.days(&Asset::INVENTORY).await?.range(first..session.day) {
-            inference.look_back(session.lake.aside().rows(Inference::lookback_select(), day).await?)?;
-        }
+    let [first, last] = [settings.lookback_days - 1, 1].map(|back| session.day - Days::new(back.into()));
+    for days in session.lake.spans(&Asset::INVENTORY, first..=last) {
+        // What was amiss with those days has been said on their own nights.
+        inference.look_back(session.lake.aside().rows_of_days(Inference::lookback_select(), days).await?)?;
     }
     Ok(inference)
 }
 
 /// Those of the rules that are stored for the session's day that `keep` is true for. There may be none.
 pub async fn stored(session: &Session, names: &Vocabulary, keep: fn(Attribute) -> bool) -> Result<Stored> {
-    Stored::read(session.lake.rows(Stored::select().required(false), session.day).await?, names, keep)
+    Stored::read(stored_rows(session).await?, names, keep)
+}
+
+async fn stored_rows(session: &Session) -> Result<Rows> {
+    session.lake.rows(Stored::select().required(false), session.day).await
 }
 
 async fn to_compare_with(session: &Session, day: Day, names: &Vocabulary) -> Result<Stored> {
@@ -133,7 +151,7 @@ async fn to_compare_with(session: &Session, day: Day, names: &Vocabulary) -> Res
         session.warnings.add(format!("{table} does not exist yet, so every rule is new"));
         return Ok(Stored::default());
     }
-    Stored::read(session.lake.rows(Stored::select().required(false), day).await?, names, |_| true)
+    stored(&Session { day, ..session.clone() }, names, |_| true).await
 }
 
 /// Flips say something of the inputs only under the same settings. Nor are they worth counting in a rerun on the very

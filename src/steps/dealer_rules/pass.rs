@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use crate::compute::audit::Profile;
 use crate::compute::dealer_rules::changes::{self, Changes};
 use crate::compute::dealer_rules::table::RulesTable;
-use crate::compute::dealer_rules::{Inference, Rule, Stored, StoredRule, Summary, Verdicts};
+use crate::compute::dealer_rules::{BaseRules, Inference, Rule, Stored, StoredRule, Summary, Verdicts};
 use crate::error::Result;
 use crate::model::Groups;
 use crate::model::number::BaseModel;
@@ -30,7 +30,7 @@ pub struct Totals {
     pub had: Verdicts,
     pub flipped: Verdicts,
     pub changes: Changes,
-    pub option_rules: Groups<BaseModel, Vec<StoredRule>>,
+    pub option_rules: Groups<BaseModel, BaseRules>,
 }
 
 impl<'a> Pass<'a> {
@@ -70,13 +70,13 @@ impl<'a> Pass<'a> {
         let flipped = self.earlier.as_ref().map(|earlier| changes::flips(earlier.of_base(base), &rules));
         let changes = self.against.as_ref().map(|stored| Changes::of(self.inference, base, &rules, stored));
         let option_rules = rules.iter().filter(|rule| rule.attribute.is_option()).map(StoredRule::from);
-        let option_rules = self.keeps_option_rules.then(|| option_rules.collect());
+        let option_rules = self.keeps_option_rules.then(|| option_rules.collect::<Vec<_>>());
 
         let mut totals = self.totals.lock().unwrap_or_else(PoisonError::into_inner);
         totals.summary += summary;
         totals.flipped += flipped.unwrap_or_default();
         totals.changes += changes.unwrap_or_default();
-        *totals.option_rules.entry(base) = option_rules.unwrap_or_default();
+        totals.option_rules.entry(base).add(&option_rules.unwrap_or_default());
         Ok(rules)
     }
 }

@@ -4,10 +4,12 @@ pub mod journal;
 mod options;
 mod report;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
+use futures::future::join_all;
 use itertools::Itertools;
 
 pub use options::{Allow, Options};
@@ -21,7 +23,7 @@ use crate::compute::dealer_rules::{Attribute, Stored};
 use crate::compute::sync_plan::{Guard, Shape, Situation, Wanted};
 use crate::error::{Context, Error, Result};
 use crate::model::settings::{Step, SyncSettings};
-use crate::model::{Asset, Outcome, Writes};
+use crate::model::{Asset, Inputs, Outcome, Writes};
 use crate::output::html::LastSync;
 use crate::output::mongo::{Claim, Ending, Mongo, Prepared};
 use crate::output::prose;
@@ -49,12 +51,17 @@ pub async fn plan(session: &Session, options: &Options, inferred: Option<OptionR
     syncs.iter().try_for_each(|sync| Step::MongoSync.check_started(sync.start_date, session.day))?;
     let (batch_id, from_stored_rules) = (uuid::Uuid::new_v4().to_string(), inferred.is_none());
 
-    let (mongo, wanted) =
-        match (Mongo::connect(settings, &session.warnings).await, wanted(session, &syncs, inferred, &batch_id).await) {
-            (Ok(mongo), Ok(wanted)) => (mongo, wanted),
-            (mongo, wanted) => return Err(every_problem(mongo, wanted.err(), &syncs).await),
-        };
-    let guards = Guards::new(session, options, from_stored_rules).await?;
+    let (mongo, inputs, guards, ()) = tokio::join!(
+        Mongo::connect(settings, &session.warnings),
+        inputs(session, &syncs, from_stored_rules),
+        Guards::new(session, options, from_stored_rules),
+        read_ahead(session, options.mode.dry_run),
+    );
+    let (mongo, wanted) = match (mongo, inputs.and_then(|it| wanted_from(session, &syncs, it, inferred, &batch_id))) {
+        (Ok(mongo), Ok(wanted)) => (mongo, wanted),
+        (mongo, wanted) => return Err(every_problem(mongo, wanted.err(), &syncs).await),
+    };
+    let guards = guards?;
     let mut prepared = Vec::new();
     for wanted in wanted {
         let turn = mongo.turn(settings, wanted, options.mode.dry_run, &session.progress, &session.warnings);
@@ -85,17 +92,35 @@ pub async fn plan_and_note(session: &Session, options: &Options, inferred: Optio
 }
 
 /// The documents that each of `syncs` should have. This needs no server.
-pub async fn wanted(
+pub async fn wanted(session: &Session, syncs: &[&SyncSettings], batch_id: &str) -> Result<Vec<Wanted>> {
+    wanted_from(session, syncs, inputs(session, syncs, true).await?, None, batch_id)
+}
+
+/// Starts fetching what each sync needs. The rules come with the first, since they are the same for all.
+async fn inputs(session: &Session, syncs: &[&SyncSettings], with_rules: bool) -> Result<Vec<Inputs>> {
+    let read = |(index, sync): (usize, &&SyncSettings)| {
+        let rules = (with_rules && index == 0).then(Stored::select);
+        session.lake.read(Wanted::selects(sync).into_iter().chain(rules).collect(), session.day)
+    };
+    join_all(syncs.iter().enumerate().map(read)).await.into_iter().collect()
+}
+
+/// Looks up the tables that a sync leaves its notes in.
+async fn read_ahead(session: &Session, dry_run: bool) {
+    let tables = [(Asset::JOURNAL, session.settings.journal), (Asset::HISTORY, session.settings.history)];
+    let written = tables.iter().filter(|&&(_, is_on)| is_on && !dry_run);
+    join_all(written.map(async |(asset, _)| session.lake.read_ahead(asset, &BTreeSet::new()).await)).await;
+}
+
+fn wanted_from(
     session: &Session,
     syncs: &[&SyncSettings],
+    inputs: Vec<Inputs>,
     mut rules: Option<OptionRules>,
     batch_id: &str,
 ) -> Result<Vec<Wanted>> {
     let mut wanted = Vec::new();
-    for sync in syncs {
-        let mut selects = Wanted::selects(sync);
-        selects.extend(rules.is_none().then(Stored::select));
-        let mut inputs = session.lake.read(selects, session.day).await?;
+    for (sync, mut inputs) in syncs.iter().zip(inputs) {
         let OptionRules { rules, names } = match &mut rules {
             Some(rules) => rules,
             None => {
@@ -207,22 +232,24 @@ impl super::Plan for Plan {
             let profile = sync.plan.wanted.profile.stored();
             let claim = Claim { holder: self.batch_id.clone(), partition: session.day, profile };
             let ending = sync.apply(&claim, |again| self.guards.accept(again), writes).await;
-            if !matches!(ending, Ok(Ending::Overtaken)) {
-                journal::note_applied(session, &sync.plan, ending.as_ref().err()).await;
-            }
+            let plan = &sync.plan;
             match ending {
-                Ok(Ending::Applied) => synced.push(sync.plan.wanted.settings.collection.clone()),
+                Ok(Ending::Applied) => synced.push(plan.wanted.settings.collection.clone()),
                 Ok(Ending::Overtaken) => {
                     self.note_refusals(session, synced.len()).await;
                     break;
                 }
-                Err(error) if synced.is_empty() => return Err(error),
-                Err(error) => return Err(error.at(format!("after syncing {}", synced.join(", ")))),
+                Err(error) => {
+                    journal::note_applied(session, plan, Some(&error)).await;
+                    let place = (!synced.is_empty()).then(|| format!("after syncing {}", synced.join(", ")));
+                    return Err(place.into_iter().fold(error, Error::at));
+                }
             }
             // At once, since the next sync may fail.
-            let overview = sync.plan.overview();
+            let overview = plan.overview();
             session.metrics().sync(&overview);
-            note_in_history(session, LastSync::of(&overview, session.day, &self.batch_id), writes).await;
+            let note = LastSync::of(&overview, session.day, &self.batch_id);
+            tokio::join!(biased; journal::note_applied(session, plan, None), note_in_history(session, note, writes));
         }
         Ok(self.outcome(synced.len()))
     }

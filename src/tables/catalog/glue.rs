@@ -75,12 +75,13 @@ impl Glue {
 #[async_trait]
 impl Catalog for Glue {
     async fn load(&self, table: &TableIdent) -> Result<Option<Stored>> {
-        let pointer = || async {
-            let Some(entry) = self.entry(table).await? else { return Ok(None) };
-            let location = entry["Parameters"]["metadata_location"].as_str().map(str::to_owned);
-            location.map(Some).ok_or_else(|| Error::invalid("Glue has this table, but it is not an Iceberg table"))
-        };
-        metadata_file::load(&self.storage, pointer).await
+        metadata_file::load(&self.storage, || self.pointer(table)).await
+    }
+
+    async fn pointer(&self, table: &TableIdent) -> Result<Option<String>> {
+        let Some(entry) = self.entry(table).await? else { return Ok(None) };
+        let location = entry["Parameters"]["metadata_location"].as_str().map(str::to_owned);
+        location.map(Some).ok_or_else(|| Error::invalid("Glue has this table, but it is not an Iceberg table"))
     }
 
     async fn list(&self, namespace: &NamespaceIdent) -> Result<Vec<String>> {

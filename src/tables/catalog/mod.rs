@@ -37,6 +37,11 @@ pub trait Catalog: Send + Sync {
     /// The table's current metadata. `None` if there is no such table.
     async fn load(&self, table: &TableIdent) -> Result<Option<Stored>>;
 
+    /// Where that metadata is, from a catalog that can say so without handing all of it out.
+    async fn pointer(&self, _table: &TableIdent) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Table names, to show when one is not found. A missing namespace has none.
     async fn list(&self, namespace: &NamespaceIdent) -> Result<Vec<String>>;
 

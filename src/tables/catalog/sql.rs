@@ -110,9 +110,11 @@ impl Sql {
 #[async_trait]
 impl Catalog for Sql {
     async fn load(&self, table: &TableIdent) -> Result<Option<Stored>> {
-        let namespace = table.namespace.to_string();
-        let pointer = || async { Ok(self.query_with_retries(LOAD, &[&namespace, &table.name]).await?.pop()) };
-        metadata_file::load(&self.storage, pointer).await
+        metadata_file::load(&self.storage, || self.pointer(table)).await
+    }
+
+    async fn pointer(&self, table: &TableIdent) -> Result<Option<String>> {
+        Ok(self.query_with_retries(LOAD, &[&table.namespace.to_string(), &table.name]).await?.pop())
     }
 
     async fn list(&self, namespace: &NamespaceIdent) -> Result<Vec<String>> {

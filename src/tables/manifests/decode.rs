@@ -11,9 +11,9 @@ use iceberg::spec::{
     PartitionField, PartitionSpecRef, PrimitiveLiteral, PrimitiveType, Schema, Struct, Transform,
 };
 
-use super::Entry;
 use super::avro::{self, Node};
 use crate::error::{Error, Result};
+use crate::tables::listing::Entry;
 
 /// Every manifest in the list of the snapshot `snapshot_id`.
 pub fn list(bytes: &[u8], snapshot_id: i64) -> Result<Vec<ManifestFile>> {

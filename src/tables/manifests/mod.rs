@@ -3,66 +3,23 @@
 mod avro;
 mod decode;
 
-use std::sync::Arc;
-
 use futures::{StreamExt, TryStreamExt, stream};
-use iceberg::metadata_columns::RESERVED_FIELD_ID_DELETE_FILE_PATH;
-use iceberg::spec::{DataContentType, DataFile, ManifestFile, ManifestStatus, PartitionSpecRef, Snapshot};
+use iceberg::spec::{ManifestFile, ManifestStatus, PartitionSpecRef, Snapshot};
 use tokio::task::spawn_blocking;
 
 use super::Table;
+pub use super::listing::{Entry, Opened};
 use crate::error::{Context, Error, Result};
 
 const CONCURRENT_READS: usize = 16;
 /// Avro's writers fill a block to 16 kB at the least, which takes more manifests than this.
 const MANIFESTS_IN_ONE_BLOCK: usize = 40;
 
-/// A live data or delete file.
-#[derive(Clone)]
-pub struct Entry {
-    file: Arc<DataFile>,
-    pub spec: PartitionSpecRef,
-    pub snapshot_id: i64,
-    pub sequence_number: i64,
-    pub file_sequence_number: i64,
-}
-
-impl Entry {
-    /// What the manifest records of the file: its partition, size, row count and bounds.
-    pub fn file(&self) -> &DataFile {
-        &self.file
-    }
-
-    /// The file's full location, which is also how position deletes refer to it.
-    pub fn path(&self) -> &str {
-        self.file.file_path()
-    }
-
-    /// False for a delete file.
-    pub fn is_data(&self) -> bool {
-        self.file.content_type() == DataContentType::Data
-    }
-
-    /// The one data file that a position delete names, when its metadata says so.
-    pub fn only_target(&self) -> Option<String> {
-        let [lower, upper] = [self.file.lower_bounds(), self.file.upper_bounds()]
-            .map(|bounds| bounds.get(&RESERVED_FIELD_ID_DELETE_FILE_PATH));
-        self.file.referenced_data_file().or(lower.filter(|_| lower == upper).map(|path| path.to_human_string()))
-    }
-}
-
-/// A manifest that has been read, with only its live entries. Its listing has all its counts.
-pub struct Opened {
-    pub listing: ManifestFile,
-    pub entries: Vec<Entry>,
-}
-
 /// The current snapshot's manifests that have live files.
 pub async fn list(table: &Table) -> Result<Vec<ManifestFile>> {
     let Some(snapshot) = table.metadata.current_snapshot() else { return Ok(Vec::new()) };
-    let mut list = list_of(table, snapshot).await?;
-    list.retain(|manifest| live_files(manifest) != Some(0));
-    Ok(list)
+    let list = table.listing.list.get_or_try_init(|| list_of(table, snapshot)).await?;
+    Ok(list.iter().filter(|manifest| live_files(manifest) != Some(0)).cloned().collect())
 }
 
 /// All of a snapshot's manifests.
@@ -131,12 +88,13 @@ pub async fn open_some(
     Ok((open_all(table, relevant).await?, others))
 }
 
-/// Reads the manifests concurrently, and keeps their order.
+/// Reads those of some current manifests that have not been read, concurrently, and keeps their order.
 pub async fn open_all(table: &Table, manifests: Vec<ManifestFile>) -> Result<Vec<Opened>> {
-    stream::iter(manifests).map(|manifest| open(table, manifest)).buffered(CONCURRENT_READS).try_collect().await
+    let once = async |manifest| table.listing.slot(&manifest).get_or_try_init(|| open(table, manifest)).await.cloned();
+    stream::iter(manifests).map(once).buffered(CONCURRENT_READS).try_collect().await
 }
 
-/// Reads one manifest.
+/// Reads one manifest of any snapshot.
 pub async fn open(table: &Table, mut listing: ManifestFile) -> Result<Opened> {
     let spec = table.spec(listing.partition_spec_id)?.clone();
     let (schema, inherited) = (table.schema_for(&spec).clone(), listing.clone());

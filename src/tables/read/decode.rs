@@ -23,6 +23,7 @@ use super::lineage;
 use super::pieces::{Pieces, corrupt};
 use super::resolve::{self, Source};
 use super::scan::{Keep, Scan, Wanted};
+use super::windows::GroupBytes;
 use crate::error::{Error, Result};
 use crate::model::Chunk;
 use crate::tables::constant;
@@ -56,8 +57,12 @@ impl FileScan {
         let deletes = scan.deletes.for_file(&entry);
         let day_field = match &scan.keep {
             Keep::All => None,
-            Keep::Day(column, day) if column.only_day_in_file(entry.file(), &entry.spec) == Some(*day) => None,
-            Keep::Day(column, _) | Keep::OtherDays(column, _) => Some(&column.field),
+            Keep::Days(column, days)
+                if column.only_day_in_file(entry.file(), &entry.spec).is_some_and(|day| days.contains(&day)) =>
+            {
+                None
+            }
+            Keep::Days(column, _) | Keep::OtherDays(column, _) => Some(&column.field),
         };
         let positions = resolve::positions(&scan.table, footer.parquet_schema()).map_err(|error| error.at(&place))?;
         let locate = |wanted: Wanted| {
@@ -91,10 +96,11 @@ impl FileScan {
     /// The row groups that statistics do not rule out.
     pub fn row_groups(&self) -> Vec<usize> {
         let may_hold = |&group: &usize| match (&self.scan.keep, self.columns.get(self.scan.wanted.len())) {
-            (Keep::Day(column, day), Some((_, Source::Stored(position)))) if self.filters_days => {
+            (Keep::Days(column, days), Some((_, Source::Stored(position)))) if self.filters_days => {
+                let may_hold = |range| days.iter().any(|&day| column.range_may_hold(day, &range));
                 // A file may count time in another unit than its table.
                 matches!(self.footer.schema().field(*position).data_type(), DataType::Timestamp(..))
-                    || self.chunks(group, *position).filter_map(range_of).all(|all| column.range_may_hold(*day, &all))
+                    || self.chunks(group, *position).filter_map(range_of).all(may_hold)
             }
             _ => true,
         };
@@ -117,7 +123,7 @@ impl FileScan {
     }
 
     /// Does no work until the chunk is iterated. `bytes` must cover [`Self::byte_ranges`].
-    pub fn decode(self: Arc<Self>, group: usize, bytes: Pieces) -> Chunk {
+    pub fn decode(self: Arc<Self>, group: usize, bytes: GroupBytes) -> Chunk {
         let groups = self.footer.metadata().row_groups();
         let row: u64 = groups[..group].iter().map(|group| group.num_rows().cast_unsigned()).sum();
         let end = row + groups[group].num_rows().cast_unsigned();
@@ -132,7 +138,7 @@ impl FileScan {
             .map(|(_, chunk)| chunk)
     }
 
-    fn reader(&self, group: usize, bytes: Pieces) -> Result<ParquetRecordBatchReader> {
+    fn reader(&self, group: usize, bytes: GroupBytes) -> Result<ParquetRecordBatchReader> {
         let mut fields = self.footer.schema().fields().to_vec();
         for (wanted, source) in &self.columns {
             if let (true, Source::Stored(at)) = (wanted.dictionary, source)
@@ -180,9 +186,9 @@ impl FileScan {
 
         let mut masks: Vec<BooleanArray> = self.deletes.live_rows(first_row, rows, keys)?;
         masks.extend(match (&self.scan.keep, days) {
-            (Keep::Day(column, day), [values]) => {
-                let wanted = Date32Type::from_naive_date(*day);
-                Some(BooleanArray::from_unary(&column.days(values)?, |day| day == wanted))
+            (Keep::Days(column, days), [values]) => {
+                let [first, last] = [days[0], days[days.len() - 1]].map(Date32Type::from_naive_date);
+                Some(BooleanArray::from_unary(&column.days(values)?, |day| (first..=last).contains(&day)))
             }
             (Keep::OtherDays(column, days), [values]) => {
                 let goes = |day| Date32Type::to_naive_date_opt(day).is_some_and(|day| days.contains(&day));
@@ -202,7 +208,7 @@ impl FileScan {
 struct Batches {
     file: Arc<FileScan>,
     group: usize,
-    bytes: Pieces,
+    bytes: GroupBytes,
     reader: Option<ParquetRecordBatchReader>,
     /// The position in the file of the next row, and of the row after the last.
     row: u64,
@@ -230,7 +236,7 @@ impl Iterator for Batches {
         if batch.is_err() {
             self.row = self.end;
         }
-        Some(batch.map_err(|error| corrupt(self.file.entry.path(), error)))
+        Some(batch.map_err(|error| self.bytes.failure().unwrap_or_else(|| corrupt(self.file.entry.path(), error))))
     }
 }
 

@@ -7,29 +7,30 @@ use futures::{StreamExt, TryStreamExt, stream};
 use iceberg::spec::DataFileFormat;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
 use super::decode::FileScan;
 use super::pieces::{Pieces, corrupt};
 use super::scan::Scan;
+use super::windows::GroupBytes;
 use crate::error::{Error, Result};
 use crate::model::Chunk;
 use crate::tables::manifests::Entry;
-use crate::tables::storage::Storage;
+use crate::tables::storage::{File, Storage};
 
 const CONCURRENT_REQUESTS: usize = 16;
 /// Enough for nearly every footer, and for all of a small file.
 const TAIL_BYTES: u64 = 128 * 1024;
-/// Object storage needs many requests in flight. On disk, reading far ahead only costs fresh memory.
-const AHEAD_BYTES_IN_CLOUD: u32 = 32 * 1024 * 1024;
-const AHEAD_BYTES_ON_DISK: u32 = 4 * 1024 * 1024;
+/// From object storage, a second request costs more than the rest of a file of this size.
+const SMALL_OBJECT_BYTES: u64 = 1024 * 1024;
+/// For each table that is being read.
+const AHEAD_BYTES: u32 = 32 * 1024 * 1024;
 
 /// Starts fetching, and yields each row group as it arrives. The iterator blocks.
 pub fn start(scan: Scan, files: Vec<Entry>) -> impl Iterator<Item = Chunk> + Send + use<> {
     let (sender, receiver) = mpsc::channel();
-    let on_disk = files.first().is_some_and(|entry| Storage::is_on_disk(entry.path()));
-    let ahead = if on_disk { AHEAD_BYTES_ON_DISK } else { AHEAD_BYTES_IN_CLOUD };
-    let (scan, budget) = (Arc::new(scan), Arc::new(Semaphore::new(ahead as usize)));
+    let (scan, budget) = (Arc::new(scan), Arc::new(Semaphore::new(AHEAD_BYTES as usize)));
     let opened = stream::iter(files).map(move |entry| open(scan.clone(), entry)).buffer_unordered(CONCURRENT_REQUESTS);
     let groups = opened
         .map_ok(|file| stream::iter(file.row_groups().into_iter().map(move |group| Ok((file.clone(), group)))))
@@ -37,11 +38,12 @@ pub fn start(scan: Scan, files: Vec<Entry>) -> impl Iterator<Item = Chunk> + Sen
     let fetch = move |(file, group): (Arc<FileScan>, usize)| {
         let budget = budget.clone();
         async move {
-            let ranges = file.byte_ranges(group)?;
-            let size =
-                ranges.iter().map(|range| range.end - range.start).sum::<u64>().clamp(TAIL_BYTES, (ahead / 2).into());
+            let (chunks, storage) = (file.byte_ranges(group)?, file.scan.table.storage.clone());
+            let (location, size) = (file.entry.path().to_owned(), file.entry.file().file_size_in_bytes());
+            let source = File { storage, location, size, runtime: Handle::current() };
+            let size = GroupBytes::size(&source, &file.tail, &chunks).clamp(TAIL_BYTES, (AHEAD_BYTES / 2).into());
             let permit = budget.acquire_many_owned(size as u32).await.map_err(Error::fault)?;
-            let bytes = file.tail.with_ranges(&file.scan.table.storage, file.entry.path(), ranges).await?;
+            let bytes = GroupBytes::fetch(source, &file.tail, chunks).await?;
             Ok((file.decode(group, bytes), permit))
         }
     };
@@ -88,12 +90,13 @@ async fn footer(storage: &Storage, entry: &Entry) -> Result<(ParquetMetaData, Pi
             "{path} is {format}; only Parquet is supported, so rewrite the table's files"
         )));
     }
-    let (size, mut length) = (file.file_size_in_bytes(), TAIL_BYTES);
+    let size = file.file_size_in_bytes();
+    let mut length = if size <= SMALL_OBJECT_BYTES && !Storage::is_on_disk(path) { size } else { TAIL_BYTES };
     loop {
         let range = size.saturating_sub(length)..size;
         let tail = Pieces::default().with_ranges(storage, path, vec![range.clone()]).await?;
         let mut reader = ParquetMetaDataReader::new();
-        let bytes = tail.find(range.start, 0).unwrap_or_default();
+        let bytes = tail.rest(range.start).unwrap_or_default();
         let footer = match reader.try_parse_sized(&bytes, size) {
             Err(ParquetError::NeedMoreData(needed)) if needed as u64 > length => {
                 length = needed as u64;

@@ -12,6 +12,7 @@ mod pieces;
 mod projection;
 mod resolve;
 mod scan;
+mod windows;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -33,18 +34,22 @@ use super::manifests::{self, Entry};
 use crate::error::Result;
 use crate::model::{Chunk, Day, Rows, Select, Today, Warnings};
 
-/// Plans the read of `day` and starts fetching. Batches are decoded as the caller takes them.
+/// Plans the read of the days from `first` to `today`, and starts fetching. Batches are decoded as they are taken.
 pub async fn rows(
     table: Arc<Table>,
     select: Select,
+    first: Day,
     today: Today,
     warnings: Warnings,
     progress: ProgressBar,
 ) -> Result<Rows> {
     let (day, column) = (today.day, DayColumn::of(&table)?);
     let projection = Arc::new(Projection::new(&table, &select, today)?);
-    let may_hold =
-        |manifest: &_, spec: &Arc<_>| column.as_ref().is_none_or(|it| it.manifest_may_hold(day, manifest, spec));
+    let days = first.iter_days().take_while(|&other| other <= day).collect_vec();
+    let on_some_day = |holds: &dyn Fn(&DayColumn, Day) -> bool| {
+        column.as_ref().is_none_or(|column| days.iter().any(|&day| holds(column, day)))
+    };
+    let may_hold = |manifest: &_, spec: &Arc<_>| on_some_day(&|it, day| it.manifest_may_hold(day, manifest, spec));
     let (manifests, others) = manifests::open_some(&table, may_hold).await?;
     if let Some(column) = &column {
         column.check_spelling(&table, day, &manifests, &others)?;
@@ -59,11 +64,11 @@ pub async fn rows(
         manifests.into_iter().flat_map(|manifest| manifest.entries).partition::<Vec<_>, _>(Entry::is_data);
     let data = data
         .into_iter()
-        .filter(|entry| column.as_ref().is_none_or(|column| column.file_may_hold(day, entry.file(), &entry.spec)))
+        .filter(|entry| on_some_day(&|column, day| column.file_may_hold(day, entry.file(), &entry.spec)))
         .collect_vec();
 
     let deletes = delete_files::load(&table, deletes, &data).await?;
-    let keep = column.map_or(Keep::All, |column| Keep::Day(column, day));
+    let keep = column.map_or(Keep::All, |column| Keep::Days(column, days));
     let (name, schema) = (table.name().to_owned(), projection.schema.clone());
     let scan = Scan { wanted: projection.wanted.clone(), table: table.clone(), keep, deletes };
     let own_warnings = warnings.clone();

@@ -25,10 +25,10 @@ impl Wanted {
     }
 }
 
-/// Which rows a scan returns, by their day. `OtherDays` is for rewriting a file that spans days.
+/// Which rows a scan returns, by their day. `Days` has no gaps. `OtherDays` is for rewriting a file that spans days.
 pub enum Keep {
     All,
-    Day(DayColumn, Day),
+    Days(DayColumn, Vec<Day>),
     OtherDays(DayColumn, BTreeSet<Day>),
 }
 

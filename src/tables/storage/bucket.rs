@@ -36,6 +36,11 @@ impl Bucket {
         self.request(object.meta.size, object.bytes()).await
     }
 
+    /// A part of it.
+    pub async fn read_range(&self, key: &str, range: Range<u64>) -> Result<Bytes> {
+        self.request(range.end - range.start, self.store.get_range(&path(key)?, range)).await
+    }
+
     /// One buffer for each range.
     pub async fn read_ranges(&self, key: &str, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         let bytes = ranges.iter().map(|range| range.end - range.start).sum();

@@ -19,15 +19,21 @@ pub async fn read(path: PathBuf) -> Result<Bytes> {
 pub async fn read_ranges(path: PathBuf, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
     blocking(move || {
         let mut file = File::open(path)?;
-        let read = |range: &Range<u64>| {
-            let mut bytes = Vec::with_capacity((range.end - range.start) as usize);
-            file.seek(io::SeekFrom::Start(range.start))?;
-            (&file).take(range.end - range.start).read_to_end(&mut bytes)?;
-            Ok(bytes.into())
-        };
-        ranges.iter().map(read).collect()
+        ranges.iter().map(|range| read_range(&mut file, range)).collect()
     })
     .await
+}
+
+/// A part of the file, read by the calling thread.
+pub fn read_range_here(path: &Path, range: &Range<u64>) -> Result<Bytes> {
+    File::open(path).and_then(|mut file| read_range(&mut file, range)).map_err(classify)
+}
+
+fn read_range(file: &mut File, range: &Range<u64>) -> io::Result<Bytes> {
+    let mut bytes = Vec::with_capacity((range.end - range.start) as usize);
+    file.seek(io::SeekFrom::Start(range.start))?;
+    file.take(range.end - range.start).read_to_end(&mut bytes)?;
+    Ok(bytes.into())
 }
 
 /// A new file, and the folders above it.
@@ -72,10 +78,14 @@ fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await?.map_err(classify)
+}
+
+fn classify(error: io::Error) -> Error {
     use ErrorKind::*;
-    tokio::task::spawn_blocking(work).await?.map_err(|error| match error.kind() {
+    match error.kind() {
         NotFound => Error::invalid(MISSING),
         PermissionDenied | ReadOnlyFilesystem | NotADirectory | IsADirectory => Error::invalid(error),
         _ => Error::transient(error),
-    })
+    }
 }

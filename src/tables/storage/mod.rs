@@ -14,6 +14,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 
 use bucket::Bucket;
@@ -38,6 +41,30 @@ pub struct Listed {
     pub location: String,
     pub size: u64,
     pub modified: DateTime<Utc>,
+}
+
+/// A file that is read in parts, by threads that are not the runtime's.
+pub struct File {
+    pub storage: Arc<Storage>,
+    pub location: String,
+    pub size: u64,
+    pub runtime: Handle,
+}
+
+impl File {
+    /// A request to object storage starts at once. A file on disk is read by the thread that waits for it, which can
+    /// then use the same memory for every part.
+    pub fn read_soon(&self, range: Range<u64>) -> BoxFuture<'static, Result<Bytes>> {
+        let (storage, location) = (self.storage.clone(), self.location.clone());
+        let read = async move {
+            match storage.place(&location).await? {
+                Place::Disk(path) => disk::read_range_here(&path, &range),
+                Place::Cloud(bucket, key) => bucket.read_range(&key, range).await,
+            }
+            .map_err(|error| error.at(format!("cannot read {location}")))
+        };
+        if Storage::is_on_disk(&self.location) { read.boxed() } else { self.runtime.spawn(read).map(|it| it?).boxed() }
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -7,6 +7,7 @@ use arrow::array::RecordBatch;
 use arrow::compute::cast;
 use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
+use futures::TryFutureExt;
 use futures::future::try_join_all;
 use iceberg::arrow::{RecordBatchPartitionSplitter, schema_to_arrow_schema};
 use iceberg::spec::{DataContentType, DataFile, DataFileBuilder, DataFileFormat, Literal, Schema, Struct};
@@ -100,16 +101,21 @@ pub fn survivors(table: &Table, original: &manifests::Entry, batches: &mut Chunk
     Ok(Some(encoded))
 }
 
-/// Stores the files under new names. No reader sees them until a commit lists them.
-pub async fn upload(table: &Table, files: Vec<Encoded>) -> Result<Vec<DataFile>> {
+/// Gives the files new names in the table, and returns them with the work of storing them. No reader sees them until
+/// a commit lists them.
+pub fn upload<'a>(
+    table: &'a Table,
+    files: &[Encoded],
+) -> Result<(Vec<DataFile>, impl Future<Output = Result<()>> + use<'a>)> {
     let default = format!("{}/data", table.metadata.location().trim_end_matches('/'));
     let folder = table.property("write.data.path").unwrap_or(&default).trim_end_matches('/');
-    let upload = async |Encoded { bytes, mut file }| {
-        let location = format!("{folder}/{}.parquet", uuid::Uuid::now_v7());
-        table.storage.write(&location, bytes).await?;
-        file.file_path(location).build().map_err(Error::fault)
-    };
-    try_join_all(files.into_iter().map(upload)).await
+    let (mut named, mut writes) = (Vec::new(), Vec::new());
+    for Encoded { bytes, file } in files {
+        let (location, bytes) = (format!("{folder}/{}.parquet", uuid::Uuid::now_v7()), bytes.clone());
+        named.push(file.clone().file_path(location.clone()).build().map_err(Error::fault)?);
+        writes.push(async move { table.storage.write(&location, bytes).await });
+    }
+    Ok((named, try_join_all(writes).map_ok(drop)))
 }
 
 /// Usually the day decides the whole partition, and there is nothing to split.

@@ -6,12 +6,14 @@ mod layout;
 mod snapshot;
 mod stage;
 
-use std::collections::HashMap;
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use backon::Retryable;
+use futures::future::try_join;
 use rayon::prelude::*;
 
 use layout::Layout;
@@ -51,6 +53,14 @@ impl Lake {
         Ok(Target { lake: self.clone(), asset: asset.clone(), schema, layout })
     }
 
+    /// Opens the manifests that a read of `days` or a commit to them will need, so that neither waits for them later.
+    /// A fault is left for that read or commit to meet.
+    pub async fn read_ahead(&self, asset: &Asset, days: &BTreeSet<Day>) {
+        if let Ok(Some(table)) = self.find(asset).await {
+            drop(stage::read_ahead(&table, days).await);
+        }
+    }
+
     fn check_writable(&self, table: &Table) -> Result<()> {
         self.check_owner(table)?;
         match catalog::foreign_columns(&table.json).next() {
@@ -80,9 +90,8 @@ impl Staged {
     async fn write(self, replaced: Option<Day>, properties: HashMap<String, String>, writes: &Writes) -> Result<i64> {
         let Self { target, day, files } = self;
         target.lake.progress.set_message(format!("writing {}", target.asset));
-        let table = target.existing_or_created(writes).await?;
-        let files = encode::upload(&table, files).await.map_err(|error| error.at(&table))?;
-        let snapshot_id = new_snapshot_id();
+        target.create_if_missing(writes).await?;
+        let (snapshot_id, stored) = (new_snapshot_id(), OnceCell::new());
         let stage = async |table: &Arc<Table>| {
             if table.metadata.snapshot_by_id(snapshot_id).is_some() {
                 return Ok(None);
@@ -92,7 +101,11 @@ impl Staged {
             }
             // Prod does not add to a day that a branch wrote, which it would then never trust.
             let replaced = replaced.or((!target.lake.trusts(table, day)).then_some(day));
-            let change = overwrite(table, &replaced.into_iter().collect(), &files, snapshot_id).await?;
+            // The data goes up beside the manifests that list it, and only once.
+            let (named, upload) = encode::upload(table, if stored.get().is_none() { &files } else { &[] })?;
+            let (files, days) = (stored.get().unwrap_or(&named), replaced.into_iter().collect());
+            let (change, ()) = try_join(overwrite(table, &days, files, snapshot_id), upload).await?;
+            stored.get_or_init(|| named);
             let mut all = target.lake.claim(table, replaced).await?;
             all.extend(properties.clone());
             Ok(Some(change.set_properties(all)?.build()?))
@@ -114,7 +127,7 @@ impl Target {
 
     /// Sets one table property in a commit of its own, and creates the table if need be.
     pub async fn set_property(&self, key: &str, value: &str, writes: &Writes) -> Result<()> {
-        self.existing_or_created(writes).await?;
+        self.create_if_missing(writes).await?;
         let stage = async |table: &Arc<Table>| {
             let mut properties = self.lake.claim(table, None).await?;
             properties.insert(key.to_owned(), value.to_owned());
@@ -123,9 +136,9 @@ impl Target {
         self.lake.commit(&self.asset, stage, writes).await
     }
 
-    async fn existing_or_created(&self, writes: &Writes) -> Result<Arc<Table>> {
-        if let Some(table) = self.lake.find(&self.asset).await? {
-            return Ok(table);
+    async fn create_if_missing(&self, writes: &Writes) -> Result<()> {
+        if self.lake.find(&self.asset).await?.is_some() {
+            return Ok(());
         }
         let name = self.lake.settings.table(&self.asset).identifier;
         let identifier = catalog::identifier(&name)?;
@@ -139,7 +152,7 @@ impl Target {
         };
         self.lake.check_writable(&table).map_err(|error| error.at(&table))?;
         writes.record();
-        Ok(table)
+        Ok(())
     }
 }
 

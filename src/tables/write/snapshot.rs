@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use futures::{StreamExt, TryStreamExt, stream};
 use iceberg::io::FileIO;
 use iceberg::spec::{
     DataFile, FormatVersion, MAIN_BRANCH, ManifestContentType, ManifestFile, ManifestListWriter, ManifestWriter,
@@ -15,6 +16,8 @@ use crate::error::Result;
 use crate::model::Day;
 use crate::tables::Table;
 use crate::tables::manifests::Entry;
+
+const CONCURRENT_WRITES: usize = 16;
 
 /// Each running total of a snapshot's summary, with the keys that raise and lower it.
 const TOTALS: [[&str; 3]; 6] = [
@@ -30,8 +33,9 @@ const TOTALS: [[&str; 3]; 6] = [
 pub struct NewSnapshot<'a> {
     table: &'a Arc<Table>,
     id: i64,
-    /// iceberg-rust's writers write here, and the bytes go on to the table's storage.
+    /// iceberg-rust's writers write here, and at the end all the files go on to the table's storage at once.
     memory: FileIO,
+    unstored: Vec<String>,
     manifests: Vec<ManifestFile>,
     summary: SnapshotSummaryCollector,
 }
@@ -40,7 +44,7 @@ impl<'a> NewSnapshot<'a> {
     /// It starts with no manifest.
     pub fn new(table: &'a Arc<Table>, id: i64) -> Self {
         let (memory, summary) = (FileIO::new_with_memory(), SnapshotSummaryCollector::default());
-        Self { table, id, memory, manifests: Vec::new(), summary }
+        Self { table, id, memory, unstored: Vec::new(), manifests: Vec::new(), summary }
     }
 
     /// Carries manifests over as they are.
@@ -76,7 +80,7 @@ impl<'a> NewSnapshot<'a> {
         self.push(writer).await
     }
 
-    /// Writes the list, and returns the change that would make this snapshot current.
+    /// Stores the manifests and their list, and returns the change that would make this snapshot current.
     pub async fn finish(self, days: &BTreeSet<Day>) -> Result<TableMetadataBuilder> {
         let base = &self.table.metadata;
         let (parent, sequence_number) = (base.current_snapshot_id(), base.next_sequence_number());
@@ -91,7 +95,8 @@ impl<'a> NewSnapshot<'a> {
         list.add_manifests(self.manifests.iter().cloned())?;
         let next_row_id = list.next_row_id();
         list.close().await?;
-        self.upload(&location).await?;
+        let uploads = stream::iter(self.unstored.iter().chain([&location])).map(|location| self.upload(location));
+        uploads.buffer_unordered(CONCURRENT_WRITES).try_collect::<()>().await?;
 
         let mut properties = self.summary.build();
         let before = base.current_snapshot().map(|parent| &parent.summary().additional_properties);
@@ -132,7 +137,7 @@ impl<'a> NewSnapshot<'a> {
 
     async fn push(&mut self, writer: ManifestWriter) -> Result<()> {
         let manifest = writer.write_manifest_file().await?;
-        self.upload(&manifest.manifest_path).await?;
+        self.unstored.push(manifest.manifest_path.clone());
         self.manifests.push(manifest);
         Ok(())
     }

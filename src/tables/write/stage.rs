@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use iceberg::spec::{DataFile, ManifestContentType, ManifestFile, TableMetadataBuilder};
+use iceberg::spec::{DataFile, ManifestContentType, ManifestFile, PartitionSpec, TableMetadataBuilder};
 use itertools::Itertools;
 use tokio::task::block_in_place;
 
@@ -28,11 +28,8 @@ pub async fn overwrite(
     snapshot_id: i64,
 ) -> Result<TableMetadataBuilder> {
     let column = DayColumn::of(table)?;
-    let (opened, mut untouched) = manifests::open_some(table, |manifest, spec| {
-        let may_hold = |column: &DayColumn| days.iter().any(|&day| column.manifest_may_hold(day, manifest, spec));
-        column.as_ref().is_none_or(may_hold) || !manifests::has_counts(manifest)
-    })
-    .await?;
+    let (opened, mut untouched) =
+        manifests::open_some(table, |manifest, spec| may_change(column.as_ref(), days, manifest, spec)).await?;
     let entries = opened.iter().flat_map(|manifest| manifest.entries.clone());
     let (data, deletes): (Vec<_>, Vec<_>) = entries.partition(Entry::is_data);
 
@@ -63,6 +60,19 @@ pub async fn overwrite(
     snapshot.finish(days).await
 }
 
+/// Opens all the manifests that [`overwrite`] will, at once.
+pub async fn read_ahead(table: &Table, days: &BTreeSet<Day>) -> Result<()> {
+    let (column, (to_merge, _)) = (DayColumn::of(table)?, groups_to_merge(table, manifests::list(table).await?));
+    let to_merge: HashSet<_> = to_merge.into_iter().flatten().collect();
+    let is_needed = |it: &_, spec: &Arc<_>| may_change(column.as_ref(), days, it, spec) || to_merge.contains(it);
+    manifests::open_some(table, is_needed).await.map(drop)
+}
+
+fn may_change(column: Option<&DayColumn>, days: &BTreeSet<Day>, manifest: &ManifestFile, spec: &PartitionSpec) -> bool {
+    let may_hold = |column: &DayColumn| days.iter().any(|&day| column.manifest_may_hold(day, manifest, spec));
+    column.is_none_or(may_hold) || !manifests::has_counts(manifest)
+}
+
 /// Whether a data file goes. Another engine's compaction can leave one that spans days, and its others are copied.
 async fn clear(
     snapshot: &mut NewSnapshot<'_>,
@@ -81,7 +91,9 @@ async fn clear(
     let Some(mut batches) = read::survivors(table, column, days, entry, deletes).await? else { return Ok(false) };
     let mut copies = Vec::new();
     while let Some(part) = block_in_place(|| encode::survivors(table, entry, &mut batches))? {
-        copies.extend(encode::upload(table, vec![part]).await?);
+        let (named, stored) = encode::upload(table, &[part])?;
+        stored.await?;
+        copies.extend(named);
     }
     snapshot.add(&entry.spec, &copies).await?;
     Ok(true)
@@ -89,19 +101,24 @@ async fn clear(
 
 /// Every snapshot lists all the manifests, so one for each night would make the lists grow by the square.
 async fn merge(snapshot: &mut NewSnapshot<'_>, table: &Table, manifests: Vec<ManifestFile>) -> Result<()> {
-    let enough = table.property("commit.manifest.min-count-to-merge").and_then(|count| count.parse().ok());
-    let is_enabled = table.is_on("commit.manifest-merge.enabled").unwrap_or(true);
-    let (small, others): (Vec<_>, Vec<_>) = manifests.into_iter().partition(|manifest| {
-        is_enabled && manifest.content == ManifestContentType::Data && manifest.manifest_length < FULL_MANIFEST_BYTES
-    });
-    for (_, group) in small.into_iter().into_group_map_by(|manifest| manifest.partition_spec_id) {
-        if group.len() < enough.unwrap_or(MANIFESTS_TO_MERGE).max(2) {
-            snapshot.keep(group);
-            continue;
-        }
+    let (groups, others) = groups_to_merge(table, manifests);
+    for group in groups {
         let entries = manifests::open_all(table, group).await?.into_iter().flat_map(|manifest| manifest.entries);
         snapshot.rewrite(ManifestContentType::Data, &[], &entries.collect_vec()).await?;
     }
     snapshot.keep(others);
     Ok(())
+}
+
+/// The groups that each become one manifest, and the manifests that stay as they are.
+fn groups_to_merge(table: &Table, manifests: Vec<ManifestFile>) -> (Vec<Vec<ManifestFile>>, Vec<ManifestFile>) {
+    let enough = table.property("commit.manifest.min-count-to-merge").and_then(|count| count.parse().ok());
+    let is_enabled = table.is_on("commit.manifest-merge.enabled").unwrap_or(true);
+    let (small, others): (Vec<_>, Vec<_>) = manifests.into_iter().partition(|manifest| {
+        is_enabled && manifest.content == ManifestContentType::Data && manifest.manifest_length < FULL_MANIFEST_BYTES
+    });
+    let by_spec = small.into_iter().into_group_map_by(|manifest| manifest.partition_spec_id).into_values();
+    let (groups, too_few): (Vec<_>, Vec<_>) =
+        by_spec.partition(|group| group.len() >= enough.unwrap_or(MANIFESTS_TO_MERGE).max(2));
+    (groups, too_few.into_iter().flatten().chain(others).collect())
 }
