@@ -3,6 +3,7 @@
 mod asset;
 pub mod checks;
 pub mod deadline;
+pub mod dictionary;
 mod directory;
 pub mod field;
 pub mod frame;
@@ -25,10 +26,11 @@ pub mod words;
 mod writes;
 
 pub use asset::Asset;
+pub use dictionary::{Memo, Translated};
 pub use directory::Directory;
 pub use groups::{Gathered, Groups};
 pub use id::{Id, IdType, clean, float_digits, float_key, is_float_code, refuse_float_code};
-pub use labels::{Labels, Memo, Translated};
+pub use labels::Labels;
 pub use names::Names;
 pub use record::{DayRecord, Snapshots, StoredAudit, StoredProfile};
 pub use rows::{Chunk, Inputs, Rows};

@@ -2,31 +2,48 @@
 
 use std::ops::Range;
 
-/// A list of runs, each a head and some items. All the items are in one list, end to end.
+/// Thousands of lists that grew by doubling would take nearly twice the memory, so they grow by blocks.
+const RUNS_IN_A_BLOCK: usize = 256;
+
+/// A list of runs, each a head and some items.
 pub struct Runs<H, T> {
+    full: Vec<Block<H, T>>,
+    last: Block<H, T>,
+}
+
+struct Block<H, T> {
+    /// Each with its number of items.
     heads: Vec<(H, u32)>,
+    /// Those of all the runs, end to end.
     items: Vec<T>,
 }
 
 impl<H, T> Default for Runs<H, T> {
     fn default() -> Self {
-        Self { heads: Vec::new(), items: Vec::new() }
+        Self { full: Vec::new(), last: Block { heads: Vec::new(), items: Vec::new() } }
     }
 }
 
-impl<H, T> Runs<H, T> {
+impl<H: Copy, T: Copy> Runs<H, T> {
     /// Adds a run.
-    pub fn add(&mut self, head: H, items: impl IntoIterator<Item = T>) {
-        let before = self.items.len();
-        self.items.extend(items);
-        self.heads.push((head, (self.items.len() - before) as u32));
+    pub fn add(&mut self, head: H, own: impl IntoIterator<Item = T>) {
+        let Block { heads, items } = &mut self.last;
+        let before = items.len();
+        items.extend(own);
+        heads.push((head, (items.len() - before) as u32));
+        if heads.len() == RUNS_IN_A_BLOCK {
+            // These copies have no room to spare, and the originals keep theirs for the next block.
+            self.full.push(Block { heads: heads.to_vec(), items: items.to_vec() });
+            heads.clear();
+            items.clear();
+        }
     }
 
     /// Every run, in the order in which they were added.
     pub fn iter(&self) -> impl Iterator<Item = (&H, &[T])> + Clone {
-        self.heads
-            .iter()
-            .scan(&self.items[..], |rest, (head, length)| Some((head, rest.split_off(..*length as usize)?)))
+        self.full.iter().chain([&self.last]).flat_map(|Block { heads, items }| {
+            heads.iter().scan(&items[..], |rest, (head, length)| Some((head, rest.split_off(..*length as usize)?)))
+        })
     }
 }
 
@@ -52,7 +69,7 @@ mod tests {
         #![proptest_config(seeded())]
 
         #[test]
-        fn rows_come_back_from_their_runs(rows in vec((0..3_u8, any::<u8>()), 0..30)) {
+        fn rows_come_back_from_their_runs(rows in vec((0..3_u8, any::<u8>()), 0..900)) {
             let mut runs = Runs::default();
             for (key, range) in stretches(rows.len(), |row| rows[row].0) {
                 runs.add(key, rows[range].iter().map(|row| row.1));

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use super::population::Population;
 use crate::compute::audit::{Join, Profile};
 use crate::error::{Error, Result};
+use crate::model::dictionary::Tally;
 use crate::model::settings::CoverageSettings;
 use crate::model::{Asset, Inputs, Labels, Rows, Select};
 
@@ -56,14 +57,6 @@ impl Survey {
 }
 
 fn rows_by_model(rows: Rows) -> Result<HashMap<String, u64>> {
-    let threads = rows.fold(|counts: &mut HashMap<String, u64>, batch| {
-        for (model, rows) in Labels::of(batch, "model_id")?.counts() {
-            match counts.get_mut(model) {
-                Some(count) => *count += rows,
-                None => drop(counts.insert(model.to_owned(), rows)),
-            }
-        }
-        Ok(())
-    })?;
-    Ok(threads.into_iter().flatten().into_grouping_map().sum().into_iter().collect())
+    let threads = rows.fold(|tally: &mut Tally, batch| Labels::of(batch, "model_id").map(|ids| tally.add(&ids)))?;
+    Ok(threads.into_iter().flat_map(Tally::totals).into_grouping_map().sum().into_iter().collect())
 }

@@ -20,6 +20,7 @@ const POSSIBLE_RATES: RangeInclusive<f64> = -0.001..=1.001;
 
 /// What neighbouring rows have in common. A null rate or count is held as NaN: all that matters is that it is not
 /// finite.
+#[derive(Clone, Copy)]
 struct Stretch {
     dealer: Dealer,
     kind: AttributeType,

@@ -133,6 +133,7 @@ impl ModelOptions {
     }
 
     /// The first code that an id stands for in `model`, whose options these are.
+    #[inline]
     fn place(&self, model: Model, meaning: Meaning) -> Option<Place> {
         match meaning {
             Meaning::Only(owner, place) => (owner == model).then_some(place),
@@ -177,9 +178,11 @@ impl<'a> Decoder<'a> {
         let Some(options) = self.catalog.models.get(model) else { return 0 };
         places.resize(ids.len(), 0);
         let (mut known, room) = (0, &mut places[..]);
-        for place in self.meanings.range(ids.clone()).filter_map(|meaning| options.place(model, meaning)) {
-            room[known] = place;
-            known += 1;
+        for meaning in self.meanings.range(ids.clone()) {
+            if let Some(place) = options.place(model, meaning) {
+                room[known] = place;
+                known += 1;
+            }
         }
         places.truncate(known);
         if !options.further.is_empty() {

@@ -1,7 +1,7 @@
 //! Reads one day's inputs, and infers the rules of one base model at a time.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 use tracing::Span;
@@ -24,6 +24,9 @@ use crate::error::{Error, Result};
 use crate::model::number::{BaseModel, Code};
 use crate::model::settings::RulesSettings;
 use crate::model::{Asset, IdType, Inputs, OPTION_CODE, Rows, Select, Warnings, float_digits, is_sentinel, words};
+
+/// Each holds all its cells and rules, so without a limit a large machine would hold most of the market's.
+const BASES_AT_ONCE: usize = 8;
 
 /// One day's inputs, read and ready to be classified.
 pub struct Inference {
@@ -122,7 +125,9 @@ impl Inference {
 
     /// Every base model that has been read, shared out among the threads as they come free.
     pub fn bases(&self) -> impl ParallelIterator<Item = BaseModel> + use<> {
-        self.vocabulary.bases.numbers().par_bridge()
+        let waiting = Mutex::new(self.vocabulary.bases.numbers());
+        let next = Arc::new(move || waiting.lock().unwrap_or_else(PoisonError::into_inner).next());
+        rayon::iter::repeat_n(next, BASES_AT_ONCE).flat_map_iter(|next| std::iter::from_fn(move || next()))
     }
 
     /// Every rule of one base model: two paths into one classifier, and overrides on top.

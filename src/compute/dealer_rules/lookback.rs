@@ -16,8 +16,8 @@ use crate::error::Result;
 use crate::model::number::Model;
 use crate::model::{Gathered, Groups, Labels, Memo, Rows};
 
-/// A hash of all that a row says. Within one model, 64 bits are as good as the row.
-type RowHash = u64;
+/// A hash of all that a row says. Within one model, 64 bits are as good as the row. In halves, it needs no padding.
+type RowHash = (u32, u32);
 /// How often each row has been seen.
 type Copies = Groups<Model, HashMap<RowHash, u32>>;
 
@@ -76,6 +76,9 @@ impl Lookback {
 
 /// Counts every sighting, and leaves those of rows that are new.
 fn keep_the_first(sightings: &mut Vec<Sighting>, copies: &mut Copies) {
+    // Nearly all are known, and in a loop this short their cache misses overlap.
+    sightings
+        .retain(|sighting| copies.entry(sighting.model).get_mut(&sighting.hash).map(|count| *count += 1).is_none());
     sightings.retain(|sighting| {
         let count = copies.entry(sighting.model).entry(sighting.hash).or_default();
         *count += 1;
@@ -94,7 +97,7 @@ impl Part {
             // A sum, since a feed may list the same features in another order.
             let build = features.range(lists.of_row(row)?).fold(0, u64::wrapping_add);
             let hash = FixedState::default().hash_one((dealers.get(row), vins.get(row).and_then(Vin::of), build));
-            Some(Sighting { row, model, hash })
+            Some(Sighting { row, model, hash: (hash as u32, (hash >> 32) as u32) })
         };
         Ok((0..batch.num_rows()).filter_map(sighting).collect())
     }

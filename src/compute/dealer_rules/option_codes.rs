@@ -151,6 +151,8 @@ impl Row<'_> {
 
 /// `rows` are one dealer's, in order of VIN. `tallies` are all zero, before and after.
 fn count_pair(rows: &[Row], codes: &[Code], tallies: &mut [Tally]) -> PairCounts {
+    // The builds lie all over memory. In a loop this short, the waits for them overlap.
+    std::hint::black_box(rows.iter().map(|row| row.build.places().next()).max());
     let mut vehicles = 0;
     for rows_of_vehicle in rows.chunk_by(Row::is_same_vehicle) {
         let count = if rows_of_vehicle[0].vehicle.vin().is_some() { 1 } else { rows_of_vehicle[0].copies };

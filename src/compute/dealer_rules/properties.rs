@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, DictionaryArray, Float64Array, ListBuilder, StringArray, StringDictionaryBuilder};
-use arrow::datatypes::Int32Type;
+use arrow::datatypes::UInt32Type;
 use itertools::{Itertools, iproduct};
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
@@ -157,7 +157,7 @@ impl Market {
 
     fn column(&self, asset: &Asset, name: &str) -> ArrayRef {
         fn ids(ids: impl Iterator<Item = impl Into<Option<Name>>>) -> ArrayRef {
-            Arc::new(ids.map(Into::into).collect::<DictionaryArray<Int32Type>>())
+            Arc::new(ids.map(Into::into).collect::<DictionaryArray<UInt32Type>>())
         }
         let position = |names: &[&str]| names.iter().position(|other| *other == name).unwrap();
         let key = ["dealer_id", "base_model_id", "attribute_type", "attribute_code"];
@@ -182,7 +182,7 @@ impl Market {
             (_, "model_id") => ids(self.inventory.iter().map(|row| row.model)),
             (_, "vin") => ids(self.inventory.iter().map(|row| row.vin)),
             _ => {
-                let mut lists = ListBuilder::new(StringDictionaryBuilder::<Int32Type>::new());
+                let mut lists = ListBuilder::new(StringDictionaryBuilder::<UInt32Type>::new());
                 self.inventory
                     .iter()
                     .for_each(|row| lists.append_option(row.features.as_ref().map(|ids| ids.iter().map(Some))));

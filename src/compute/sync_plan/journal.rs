@@ -4,8 +4,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, DictionaryArray, Int32Array, RecordBatch, StringArray, StringDictionaryBuilder};
-use arrow::datatypes::{DataType, Field, Int32Type, Schema};
+use arrow::array::{Array, ArrayRef, DictionaryArray, RecordBatch, StringArray, StringDictionaryBuilder, UInt32Array};
+use arrow::datatypes::{DataType, Field, Schema, UInt32Type};
 use chrono::{DateTime, SecondsFormat, Utc};
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -93,7 +93,7 @@ impl Ending {
 
     fn changes(&self, plan: &Plan, dealers: &[DealerPlan]) -> Result<RecordBatch> {
         let (model_keys, codes) = (&plan.wanted.model_keys, &plan.wanted.codes);
-        let mut columns = OF_CHANGE.map(|_| StringDictionaryBuilder::<Int32Type>::new());
+        let mut columns = OF_CHANGE.map(|_| StringDictionaryBuilder::<UInt32Type>::new());
         for dealer in dealers {
             let oem_id = dealer.id.to_string();
             for Made { change, key, from, to } in dealer.made() {
@@ -189,6 +189,6 @@ fn read<T: Send>(
 }
 
 fn repeated(value: Option<&str>, rows: usize) -> ArrayRef {
-    let keys = if value.is_some() { Int32Array::from_value(0, rows) } else { Int32Array::new_null(rows) };
+    let keys = if value.is_some() { UInt32Array::from_value(0, rows) } else { UInt32Array::new_null(rows) };
     Arc::new(DictionaryArray::new(keys, Arc::new(StringArray::from(vec![value.unwrap_or_default()]))))
 }

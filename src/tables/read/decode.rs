@@ -30,8 +30,8 @@ use crate::tables::constant;
 use crate::tables::manifests::Entry;
 
 /// Values in a batch: few enough to stay in cache, many enough to pay for looking up a dictionary.
-const BATCH_VALUES: i64 = 256 * 1024;
-const BATCH_ROWS: Range<i64> = 1024..64 * 1024;
+const BATCH_VALUES: i64 = 64 * 1024;
+const BATCH_ROWS: Range<i64> = 256..8 * 1024;
 
 /// A scan applied to one Parquet file whose footer has been read.
 pub struct FileScan {
@@ -276,9 +276,10 @@ fn is_dictionary_encoded(chunk: &ColumnChunkMetaData) -> bool {
     }
 }
 
+/// The decoder checks unsigned keys several times as fast as signed ones.
 fn with_dictionary(field: &Field) -> Field {
     field.clone().with_data_type(match field.data_type() {
-        DataType::Utf8 => DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into()),
+        DataType::Utf8 => DataType::Dictionary(DataType::UInt32.into(), DataType::Utf8.into()),
         DataType::List(item) => DataType::List(Arc::new(with_dictionary(item))),
         other => other.clone(),
     })

@@ -5,35 +5,35 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray, Int32Array, ListArray, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray, ListArray, StringArray, UInt32Array};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, Int32Type, Int64Type};
+use arrow::datatypes::{DataType, Field, Int64Type, UInt32Type};
 use indexmap::IndexSet;
 
 use crate::error::Result;
-use crate::model::{ColumnKind, Labels, clean, float_digits, is_float_code};
+use crate::model::{ColumnKind, Labels, clean, dictionary, float_digits, is_float_code};
 
 /// Ids in the one form that computations handle: a dictionary of text.
 pub fn labels(array: &ArrayRef) -> Result<ArrayRef> {
-    let (keys, values): (Vec<i32>, ArrayRef) = match array.data_type() {
+    let (keys, values): (Vec<u32>, ArrayRef) = match array.data_type() {
         DataType::Dictionary(..) => return Ok(array.clone()),
         integer if integer.is_integer() => {
             let mut distinct = IndexSet::<i64, foldhash::fast::RandomState>::default();
             let ids = cast(array, &DataType::Int64)?;
             let keys =
-                ids.as_primitive::<Int64Type>().values().iter().map(|&id| distinct.insert_full(id).0 as i32).collect();
+                ids.as_primitive::<Int64Type>().values().iter().map(|&id| distinct.insert_full(id).0 as u32).collect();
             (keys, Arc::new(StringArray::from_iter_values(distinct.iter().map(i64::to_string))))
         }
-        _ => ((0..array.len() as i32).collect(), cast(array, &DataType::Utf8)?),
+        _ => ((0..array.len() as u32).collect(), cast(array, &DataType::Utf8)?),
     };
-    Ok(Arc::new(DictionaryArray::try_new(Int32Array::new(keys.into(), array.logical_nulls()), values)?))
+    Ok(Arc::new(DictionaryArray::try_new(UInt32Array::new(keys.into(), array.logical_nulls()), values)?))
 }
 
 /// Cleans one column, batch after batch.
 pub struct Cleaner {
     kind: ColumnKind,
     /// The last dictionary that needed nothing. A row group's batches all share one.
-    known_clean: Option<ArrayRef>,
+    known_clean: Option<StringArray>,
     /// A value that went through a float.
     pub float: Option<String>,
 }
@@ -47,11 +47,11 @@ impl Cleaner {
     /// A column of ids or codes, as clean [`Labels`].
     pub fn labels(&mut self, array: &ArrayRef) -> Result<ArrayRef> {
         let array = labels(array)?;
-        let (keys, values) = (array.as_dictionary::<Int32Type>().keys(), array.as_any_dictionary().values());
+        let (keys, values) = (array.as_dictionary::<UInt32Type>().keys(), array.as_any_dictionary().values());
         let texts = values.as_string::<i32>();
-        let is_known = self.known_clean.as_ref().is_some_and(|known| known.to_data().ptr_eq(&values.to_data()));
+        let is_known = self.known_clean.as_ref().is_some_and(|known| dictionary::is_same(known, texts));
         if is_known || !texts.iter().flatten().any(may_be_dirty) {
-            self.known_clean = Some(values.clone());
+            self.known_clean = Some(texts.clone());
             return Ok(array);
         }
 
@@ -66,7 +66,7 @@ impl Cleaner {
             float_digits(text).filter(|_| joins).unwrap_or(text)
         };
         let cleaned = StringArray::from_iter_values(texts.iter().map(|text| mend(text.unwrap_or_default())));
-        let keys: Int32Array =
+        let keys: UInt32Array =
             keys.iter().map(|key| key.filter(|&key| cleaned.value_length(key as usize) > 0)).collect();
         Ok(Arc::new(DictionaryArray::try_new(keys, Arc::new(cleaned))?))
     }
