@@ -146,7 +146,8 @@ impl AnyStep {
                 }
             }
         };
-        let result = run.await;
+        // On the heap, or its size would be that of every future that awaits it.
+        let result = Box::pin(run).await;
         Span::current().record("otel.status_code", if Printed::exit_code(&result) == 0 { "OK" } else { "ERROR" });
         result
     }

@@ -1,6 +1,7 @@
 """Write a market's tables with PyIceberg, and find them again from its forecourt.yaml."""
 
 import datetime as dt
+from collections.abc import Iterable
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ DAYS = (dt.date(2027, 1, 1), dt.date(2027, 1, 2))
 DEALER_STATS = "attribute_stats/country_by_dealer_base_model"
 NATIONAL_STATS = "attribute_stats/country_by_country_base_model"
 RULES = "acceptance/dealer_rules"
+MONTH = "month.parquet"
 INPUTS = {
     "models": "consolidated/models",
     "dealers": "consolidated/dealers",
@@ -26,6 +28,11 @@ INPUTS = {
 
 def local(location: str) -> str:
     return location.removeprefix("file://")
+
+
+def mixes_days(files: Iterable[str]) -> bool:
+    """Whether a baseline must filter the rows of these files by their day."""
+    return any(path.endswith(MONTH) for path in files)
 
 
 def default_config(folder: Path, oem: str) -> dict:
@@ -117,6 +124,9 @@ class Market:
         """The day's data files, each with its position delete files."""
         tasks = self.scan(asset, day).plan_files()
         return {local(task.file.file_path): [local(file.file_path) for file in task.delete_files] for task in tasks}
+
+    def days_looked_back(self, day: dt.date) -> list[dt.date]:
+        return [day - dt.timedelta(back) for back in range(self.rules.get("lookback_days", 1))]
 
     def files(self, asset: str, day: dt.date) -> list[str]:
         return list(self.plan(asset, day))

@@ -1,8 +1,9 @@
 """Generate a synthetic market for 2027-01-01 and the day after, on which 2% of the vehicles differ.
 
-python make_market.py FOLDER [small|regional|national] [SEED]
+python make_market.py FOLDER [small|regional|national|tenfold] [SEED]
 """
 
+import math
 import sys
 from pathlib import Path
 
@@ -10,13 +11,16 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from lake import DAYS, DEALER_STATS, NATIONAL_STATS, Market
+from lake import DAYS, DEALER_STATS, INPUTS, NATIONAL_STATS, Market
 
 SIZES = {  # dealers, base models, vehicles, candidates
     "small": (60, 8, 10_000, 50_000),
     "regional": (300, 60, 200_000, 2_000_000),
     "national": (2_600, 120, 2_000_000, 20_000_000),
+    "tenfold": (26_000, 120, 20_000_000, 200_000_000),
 }
+# A market with more is made in parts of this size, each with dealers of its own, so that it fits in memory.
+DEALERS_IN_A_PART = 2_600
 YEARS = [2026, 2027, 2028]
 CODES = 150
 WIDTHS = {"PAINT_COLOR": 14, "INTERIOR": 6, "WHEEL_DIAMETER": 4, "TRANSMISSION_TYPE": 2, "PACKAGE": 30, "ACCESSORY": 45}
@@ -44,8 +48,11 @@ class Generator:
         self.taste = rng.lognormal(0, 0.5, (dealers, CODES)).astype("f4")
         self.active = rng.random(dealers) < 0.9
 
-    def dealers(self) -> pa.Table:
-        codes = [f"{i * 7 + 1000:05d}" for i in range(len(self.dealer_ids))]
+    def dealers(self, part: int) -> pa.Table:
+        """The dealers of one part, who get the vehicles that are made from now on."""
+        if part:
+            self.dealer_ids = hashes(self.rng, len(self.dealer_ids))
+        codes = [f"{(part * DEALERS_IN_A_PART + i) * 7 + 1000:05d}" for i in range(len(self.dealer_ids))]
         regions = self.rng.choice(["NE", "SE", "MW", "W"], len(codes))
         return pa.table({"dealer_id": self.dealer_ids, "dealer_code": codes, "region": regions})
 
@@ -142,7 +149,10 @@ def take_rates(inventory: pa.Table, models: pa.Table, attributes: pa.Table) -> t
 
 
 def make_market(folder: str | Path, size: tuple[int, int, int, int], seed: int) -> Market:
-    gen, market = Generator(*size, seed), Market.create(folder, "acme")
+    dealers, bases, vehicles, candidates = size
+    parts = math.ceil(dealers / DEALERS_IN_A_PART)
+    gen = Generator(dealers // parts, bases, vehicles // parts, candidates // parts, seed)
+    market = Market.create(folder, "acme")
     market.rules["overrides"] = [
         {
             "dealer_filter": {"dealer_code": "01007"},
@@ -159,24 +169,16 @@ def make_market(folder: str | Path, size: tuple[int, int, int, int], seed: int) 
     ]
     market.save_config()
     models, attributes = gen.models(), gen.attributes()
-    fixed = {
-        "consolidated/models": models,
-        "consolidated/dealers": gen.dealers(),
-        "consolidated/features": gen.features(),
-        "attributes/features": attributes,
-        "output/candidates_output": gen.candidates(),
-    }
-    inventory = pa.concat_tables(gen.vehicles(gen.n_vehicles // 10) for _ in range(10))
-    for day in DAYS:
-        dealer_stats, national_stats = take_rates(inventory, models, attributes)
-        for asset, rows in {
-            **fixed,
-            "consolidated/inventory": inventory,
-            DEALER_STATS: dealer_stats,
-            NATIONAL_STATS: national_stats,
-        }.items():
-            market.append(asset, day, rows)
-        inventory = pa.concat_tables([inventory.slice(gen.n_vehicles // 50), gen.vehicles(gen.n_vehicles // 50)])
+    catalog = {INPUTS["models"]: models, INPUTS["features"]: gen.features(), INPUTS["attributes"]: attributes}
+    for part in range(parts):
+        fixed = {INPUTS["dealers"]: gen.dealers(part), INPUTS["candidates"]: gen.candidates()}
+        inventory = pa.concat_tables(gen.vehicles(gen.n_vehicles // 10) for _ in range(10))
+        for day in DAYS:
+            dealer_stats, national_stats = take_rates(inventory, models, attributes)
+            shared = {} if part else catalog | {NATIONAL_STATS: national_stats}
+            for asset, rows in (shared | fixed | {INPUTS["inventory"]: inventory, DEALER_STATS: dealer_stats}).items():
+                market.append(asset, day, rows)
+            inventory = pa.concat_tables([inventory.slice(gen.n_vehicles // 50), gen.vehicles(gen.n_vehicles // 50)])
     return market
 
 

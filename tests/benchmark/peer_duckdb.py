@@ -6,7 +6,7 @@ from decimal import Decimal
 from math import ceil
 
 import duckdb
-from lake import INPUTS, Market
+from lake import INPUTS, Market, mixes_days
 
 
 def connect(market: Market, day: dt.date, *views: str) -> duckdb.DuckDBPyConnection:
@@ -14,16 +14,31 @@ def connect(market: Market, day: dt.date, *views: str) -> duckdb.DuckDBPyConnect
     db = duckdb.connect(config={"preserve_insertion_order": False})
     db.execute("set enable_progress_bar = false")
     for view in views:
-        plan = market.plan(INPUTS[view], day)
-        deletes = [path for paths in plan.values() for path in paths]
-        positions = view == "inventory" or bool(deletes)
-        rows = db.read_parquet(list(plan), hive_partitioning=False, filename=positions, file_row_number=positions)
-        if deletes:
-            gone = db.read_parquet(deletes, hive_partitioning=False)
-            gone = gone.select("replace(file_path, 'file://', '') as filename, pos as file_row_number")
-            rows = rows.join(gone, "filename, file_row_number", how="anti")
-        rows.create_view(view)
+        live_rows(db, market, day, view).create_view(view)
     return db
+
+
+def live_rows(db: duckdb.DuckDBPyConnection, market: Market, day: dt.date, view: str) -> duckdb.DuckDBPyRelation:
+    plan = market.plan(INPUTS[view], day)
+    deletes = [path for paths in plan.values() for path in paths]
+    positions = view == "inventory" or bool(deletes)
+    rows = db.read_parquet(list(plan), hive_partitioning=False, filename=positions, file_row_number=positions)
+    if deletes:
+        gone = db.read_parquet(deletes, hive_partitioning=False)
+        gone = gone.select("replace(file_path, 'file://', '') as filename, pos as file_row_number")
+        rows = rows.join(gone, "filename, file_row_number", how="anti")
+    return rows.filter(f"partition_date = '{day}'") if mixes_days(plan) else rows
+
+
+def look_back(db: duckdb.DuckDBPyConnection, market: Market, days: list[dt.date]) -> None:
+    """Makes the inventory that of all the days. Each is read once, and only its new rows are kept."""
+    keyed = """select if(vin is null, null, hash(vin, dealer_id, model_id, feature_ids)) as key,
+                      vin, dealer_id, model_id, feature_ids, filename, file_row_number from inventory"""
+    db.execute(f"create table seen as {keyed}")
+    for day in days[1:]:
+        live_rows(db, market, day, "inventory").create_view("inventory")
+        db.execute(f"insert into seen from ({keyed}) anti join seen using (key)")
+    db.table("seen").create_view("inventory")
 
 
 def coverage(market: Market, day: dt.date) -> dict[str, dict]:
@@ -88,6 +103,8 @@ def dealer_rules(market: Market, day: dt.date, out: str) -> None:
     config = market.rules
     nobs_min = config.get("nobs_min", 10)
     db = connect(market, day, "models", "dealers", "inventory", "features", "attributes", "stats", "national")
+    if len(days := market.days_looked_back(day)) > 1:
+        look_back(db, market, days)
     db.execute("""
         create table bases as select distinct model_id, base_model_id from models;
         create table options as

@@ -3,7 +3,7 @@
 import datetime as dt
 
 import polars as pl
-from lake import DEALER_STATS, NATIONAL_STATS, Market
+from lake import DEALER_STATS, NATIONAL_STATS, Market, mixes_days
 from peer_duckdb import grade
 
 PAIR = ["dealer_id", "base_model_id"]
@@ -16,7 +16,23 @@ def scan(market: Market, day: dt.date, asset: str) -> pl.LazyFrame:
     # What scan_iceberg passes down, without planning the scan a second time.
     deletes = {index: paths for index, paths in enumerate(plan.values()) if paths}
     deletion = ("iceberg", (deletes, {})) if deletes else None
-    return pl.scan_parquet(list(plan), hive_partitioning=False, glob=False, _deletion_files=deletion)
+    rows = pl.scan_parquet(list(plan), hive_partitioning=False, glob=False, _deletion_files=deletion)
+    return rows.filter(partition_date=day) if mixes_days(plan) else rows
+
+
+def inventory(market: Market, day: dt.date) -> pl.LazyFrame:
+    """With a look-back, each day is read once, and only its new rows are kept."""
+    days = [scan(market, each, "consolidated/inventory") for each in market.days_looked_back(day)]
+    if len(days) == 1:
+        return days[0]
+    build = pl.col("feature_ids").list.eval(pl.element().hash()).list.sum()
+    key = pl.col("vin").hash(1) ^ pl.col("dealer_id").hash(2) ^ pl.col("model_id").hash(3) ^ build
+    keyed = ("vin", "dealer_id", "model_id", "feature_ids", pl.when(pl.col("vin").is_not_null()).then(key).alias("key"))
+    seen = days[0].select(keyed).collect(engine="streaming")
+    for rows in days[1:]:
+        new = rows.select(keyed).join(seen.lazy().select("key"), on="key", how="anti")
+        seen = seen.vstack(new.collect(engine="streaming"))
+    return seen.lazy()
 
 
 def coverage(market: Market, day: dt.date) -> dict[str, dict]:
@@ -66,7 +82,7 @@ def option_cells(
 ) -> pl.LazyFrame:
     codes = features.select("attribute_code").unique().with_row_index("code").collect().lazy()
     builds = (
-        scan(market, day, "consolidated/inventory")
+        inventory(market, day)
         .with_row_index("row")
         .select(
             "dealer_id",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+import seasons
 from lake import DAYS, INPUTS, Market
 from lakes.deletes import position_deletes
 from lakes.handmade import Handmade
@@ -119,6 +120,10 @@ def delete_every(market: Market, asset: str, day: dt.date, step: int) -> None:
 SHAPES = {
     shape.__name__.replace("_", "-"): shape
     for shape in (integer_ids, many_ids, small_files, delete_files, huge_dealer, many_codes, many_overrides)
+} | {
+    "look-back": lambda: Shape(finish=seasons.look_back),
+    "one-row-group": lambda: Shape(finish=seasons.one_row_group),
+    "three-years": lambda: Shape(finish=seasons.three_years),
 }
 
 

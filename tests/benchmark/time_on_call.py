@@ -29,10 +29,15 @@ def commands(market: Market) -> list[tuple[str, str, int, list[str]]]:
         ("onboard", "coverage-check", 1, ["onboard"]),
         ("calibrate", "coverage-check", 2, ["calibrate", f"--from={FIRST}", f"--to={LAST}"]),
         ("explain a rule", "dealer-rules", 1, ["explain", *cell]),
+        ("explain a dealer", "dealer-rules", 1, ["explain", f"--dealer={vehicle['dealer_id']}", "--days=0"]),
+        ("explain locks", "sync preview", 1, ["explain", "--locks"]),
         ("what-if", "dealer-rules", 1, ["dealer-rules", "--dry-run", "--set=dealer-rules.nobs_min=20"]),
         ("backtest", "dealer-rules", 2, ["backtest", f"--until={LAST}"]),
+        ("compare settings", "dealer-rules", 4, ["backtest", f"--until={LAST}", "--compare=nobs_min=10,20"]),
         ("report", "dealer-rules", 2, ["report", f"--output={market.folder / 'report.html'}"]),
         ("validate", "coverage-check + dealer-rules + sync preview", 1, ["validate"]),
+        ("night's preview", "coverage-check + dealer-rules + sync preview", 1, ["run", "--dry-run", "--allow-older"]),
+        ("maintain", "coverage-check", 1, ["maintain"]),
     ]
 
 

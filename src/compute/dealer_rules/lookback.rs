@@ -76,9 +76,9 @@ impl Lookback {
 
 /// Counts every sighting, and leaves those of rows that are new.
 fn keep_the_first(sightings: &mut Vec<Sighting>, copies: &mut Copies) {
-    // Nearly all are known, and in a loop this short their cache misses overlap.
-    sightings
-        .retain(|sighting| copies.entry(sighting.model).get_mut(&sighting.hash).map(|count| *count += 1).is_none());
+    // The table is far larger than the cache. In a loop that only reads, the waits for it overlap.
+    let is_known = |new: &&Sighting| copies.get(new.model).is_some_and(|known| known.contains_key(&new.hash));
+    std::hint::black_box(sightings.iter().filter(is_known).count());
     sightings.retain(|sighting| {
         let count = copies.entry(sighting.model).entry(sighting.hash).or_default();
         *count += 1;
