@@ -1,6 +1,7 @@
 """Markets of unusual shape, each derived from a generated one."""
 
 import datetime as dt
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from lake import DAYS, INPUTS, Market
 from lakes.deletes import position_deletes
 from lakes.handmade import Handmade
 from make_market import CODES
+from spark.engine import Spark, spark_session
 
 FILES = 2_000
 OVERRIDES = 500
@@ -109,6 +111,24 @@ def delete_files() -> Shape:
     return Shape(finish=delete)
 
 
+def spark() -> Shape:
+    """Spark has written the three large tables, and deleted a twentieth of their rows with delete files."""
+
+    def rewrite(market: Market) -> None:
+        keys = {"inventory": "vin", "candidates": "candidate_id", "stats": "dealer_id, base_model_id, attribute_code"}
+        with tempfile.TemporaryDirectory() as scratch, spark_session(Path(scratch)) as session:
+            engine = Spark(session, market)
+            # Its vectorised reader cannot read the booleans that PyArrow writes.
+            engine.sql("SET spark.sql.iceberg.vectorization.enabled = false")
+            for view, key in keys.items():
+                name = engine.name(INPUTS[view])
+                engine.sql(f"""REPLACE TABLE {name} USING iceberg PARTITIONED BY (partition_date)
+                               TBLPROPERTIES ('write.delete.mode' = 'merge-on-read') AS FROM {name}""")
+                engine.sql(f"DELETE FROM {name} WHERE pmod(hash({key}), 20) = 0")
+
+    return Shape(finish=rewrite)
+
+
 def delete_every(market: Market, asset: str, day: dt.date, step: int) -> None:
     table = Handmade(market, asset)
     tasks = market.scan(asset, day).plan_files()
@@ -119,7 +139,7 @@ def delete_every(market: Market, asset: str, day: dt.date, step: int) -> None:
 
 SHAPES = {
     shape.__name__.replace("_", "-"): shape
-    for shape in (integer_ids, many_ids, small_files, delete_files, huge_dealer, many_codes, many_overrides)
+    for shape in (integer_ids, many_ids, small_files, delete_files, spark, huge_dealer, many_codes, many_overrides)
 } | {
     "look-back": lambda: Shape(finish=seasons.look_back),
     "one-row-group": lambda: Shape(finish=seasons.one_row_group),

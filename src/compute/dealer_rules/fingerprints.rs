@@ -1,6 +1,8 @@
 //! Churn between days that were inferred apart, and so share no vocabulary.
 
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use foldhash::quality::FixedState;
 use itertools::{EitherOrBoth, Itertools};
@@ -9,31 +11,40 @@ use rayon::prelude::*;
 use super::Rule;
 use super::inference::Inference;
 use crate::error::Result;
-use crate::model::Verdict;
+use crate::model::number::Number;
 
-/// One day's option-code rules, each as a hash of its cell, in order.
-pub struct Fingerprints(Vec<(u64, Verdict)>);
+/// One day's option-code rules by `base_model_id`, in order. Each is a hash of its cell, with its verdict in the last
+/// bit.
+pub struct Fingerprints(BTreeMap<Arc<str>, Vec<u64>>);
 
 impl Fingerprints {
     /// Infers them.
     pub fn of(inference: &Inference) -> Result<Self> {
-        let names = &inference.vocabulary;
-        let of_base = |base| {
-            let cell = |rule: &Rule| {
-                (names.dealers.name(rule.dealer), names.bases.name(base), names.codes.name(rule.attribute.code))
-            };
-            let options = inference.rules(base)?.0.into_iter().filter(|rule| rule.attribute.is_option());
-            Ok(options.map(|rule| (FixedState::default().hash_one(cell(&rule)), rule.verdict)).collect_vec())
+        let (names, hasher) = (&inference.vocabulary, FixedState::default());
+        let [dealers, codes] =
+            [names.dealers.all(), names.codes.all()].map(|all| all.iter().map(|it| hasher.hash_one(it)).collect_vec());
+        let fingerprint = |rule: &Rule| {
+            hasher.hash_one((dealers[rule.dealer.index()], codes[rule.attribute.code.index()])) << 1
+                | rule.verdict as u64
         };
-        let mut all = inference.bases().map(of_base).collect::<Result<Vec<_>>>()?.concat();
-        all.par_sort_unstable();
-        Ok(Self(all))
+        let of_base = |base| {
+            let (rules, _) = inference.rules(base)?;
+            let options = rules.iter().filter(|rule| rule.attribute.is_option());
+            Ok((names.bases.name(base), options.map(fingerprint).sorted_unstable().collect()))
+        };
+        inference.bases().map(of_base).collect::<Result<_>>().map(Self)
     }
 
     /// How many cells differ on `later`, and how many have a rule on either day.
     pub fn changed(&self, later: &Self) -> (usize, usize) {
-        let cells = self.0.iter().merge_join_by(&later.0, |old, new| old.0.cmp(&new.0));
-        let is_changed = |cell: &EitherOrBoth<_>| !matches!(cell, EitherOrBoth::Both(old, new) if old == new);
-        (cells.clone().filter(is_changed).count(), cells.count())
+        let (mut changed, mut cells) = (0, 0);
+        for base in self.0.keys().merge(later.0.keys()).dedup() {
+            let [old, new] = [self, later].map(|day| day.0.get(base).into_iter().flatten());
+            for cell in old.merge_join_by(new, |&old, &new| (old >> 1).cmp(&(new >> 1))) {
+                changed += usize::from(!matches!(cell, EitherOrBoth::Both(old, new) if old == new));
+                cells += 1;
+            }
+        }
+        (changed, cells)
     }
 }

@@ -6,17 +6,16 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow::compute::{and, filter_record_batch};
-use arrow::datatypes::{DataType, Date32Type, Field, Schema, TimeUnit};
-use iceberg::spec::PrimitiveLiteral;
+use arrow::datatypes::{DataType, Schema};
 use itertools::Itertools;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
-use parquet::basic::{Encoding, Type as PhysicalType};
+use parquet::basic::Type as PhysicalType;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
-use parquet::file::statistics::Statistics;
 
+use super::columns::{has_dictionary, in_microseconds, is_dictionary_encoded, range_of, with_dictionary};
 use super::convert::{convert, is_readable};
 use super::deletes::FileDeletes;
 use super::lineage;
@@ -95,12 +94,12 @@ impl FileScan {
 
     /// The row groups that statistics do not rule out.
     pub fn row_groups(&self) -> Vec<usize> {
-        let may_hold = |&group: &usize| match (&self.scan.keep, self.columns.get(self.scan.wanted.len())) {
-            (Keep::Days(column, days), Some((_, Source::Stored(position)))) if self.filters_days => {
+        let may_hold = |&group: &usize| match (&self.scan.keep, self.stored_days()) {
+            (Keep::Days(column, days), Some((_, position))) => {
                 let may_hold = |range| days.iter().any(|&day| column.range_may_hold(day, &range));
                 // A file may count time in another unit than its table.
-                matches!(self.footer.schema().field(*position).data_type(), DataType::Timestamp(..))
-                    || self.chunks(group, *position).filter_map(range_of).all(may_hold)
+                matches!(self.footer.schema().field(position).data_type(), DataType::Timestamp(..))
+                    || self.chunks(group, position).filter_map(range_of).all(may_hold)
             }
             _ => true,
         };
@@ -124,10 +123,36 @@ impl FileScan {
 
     /// Does no work until the chunk is iterated. `bytes` must cover [`Self::byte_ranges`].
     pub fn decode(self: Arc<Self>, group: usize, bytes: GroupBytes) -> Chunk {
-        let groups = self.footer.metadata().row_groups();
-        let row: u64 = groups[..group].iter().map(|group| group.num_rows().cast_unsigned()).sum();
-        let end = row + groups[group].num_rows().cast_unsigned();
-        Box::new(Batches { file: self, group, bytes, reader: None, row, end })
+        let open = move || Batches::open(self.clone(), group, bytes.clone()).map_err(|error| self.blame(error, &bytes));
+        Box::new(std::iter::once_with(open).flatten_ok().map(Result::flatten))
+    }
+
+    /// The day column and its position, if rows must be filtered by it and the file has it.
+    fn stored_days(&self) -> Option<(&Wanted, usize)> {
+        match self.columns.get(self.scan.wanted.len()) {
+            Some((days, Source::Stored(position))) if self.filters_days => Some((days, *position)),
+            _ => None,
+        }
+    }
+
+    /// A group's rows from the first of a wanted day to the last. Compaction keeps a day's rows together, and passing
+    /// over the others costs far less than decoding them.
+    fn rows_wanted(&self, group: usize, bytes: &GroupBytes) -> Result<Range<usize>> {
+        let all = 0..self.footer.metadata().row_group(group).num_rows() as usize;
+        let Some((days, position)) = self.stored_days() else { return Ok(all) };
+        let (mut reader, mut wanted, mut row) = (self.reader(group, bytes.clone(), &[position], all.clone())?, None, 0);
+        while row < all.end {
+            let mask = self.scan.keep.mask(&convert(next(&mut reader)?.column(0), &days.field.field_type)?)?;
+            for (start, end) in mask.values().set_slices() {
+                wanted.get_or_insert(row + start..0).end = row + end;
+            }
+            row += mask.len();
+        }
+        Ok(wanted.unwrap_or_default())
+    }
+
+    fn blame(&self, error: Error, bytes: &GroupBytes) -> Error {
+        bytes.failure().unwrap_or_else(|| corrupt(self.entry.path(), error))
     }
 
     /// The column chunks under one top-level column.
@@ -138,7 +163,14 @@ impl FileScan {
             .map(|(_, chunk)| chunk)
     }
 
-    fn reader(&self, group: usize, bytes: GroupBytes) -> Result<ParquetRecordBatchReader> {
+    /// Reads some `rows` of a group, in the columns at the positions `stored`.
+    fn reader(
+        &self,
+        group: usize,
+        bytes: GroupBytes,
+        stored: &[usize],
+        rows: Range<usize>,
+    ) -> Result<ParquetRecordBatchReader> {
         let mut fields = self.footer.schema().fields().to_vec();
         for (wanted, source) in &self.columns {
             if let (true, Source::Stored(at)) = (wanted.dictionary, source)
@@ -147,25 +179,23 @@ impl FileScan {
                 fields[*at] = Arc::new(with_dictionary(&fields[*at]));
             }
         }
-        for &at in &self.stored {
+        for &at in stored {
             if self.chunks(group, at).any(|chunk| chunk.column_type() == PhysicalType::INT96) {
                 fields[at] = Arc::new(in_microseconds(&fields[at]));
             }
         }
         let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
         let footer = ArrowReaderMetadata::try_new(self.footer.metadata().clone(), options)?;
-        let values = self
-            .stored
-            .iter()
-            .flat_map(|&at| self.chunks(group, at))
-            .map(ColumnChunkMetaData::num_values)
-            .max()
-            .unwrap_or(1);
-        let rows = BATCH_VALUES.saturating_mul(self.footer.metadata().row_group(group).num_rows()) / values.max(1);
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, footer)
-            .with_projection(ProjectionMask::roots(self.footer.parquet_schema(), self.stored.iter().copied()))
+        let values = stored.iter().flat_map(|&at| self.chunks(group, at)).map(ColumnChunkMetaData::num_values).max();
+        let all_rows = self.footer.metadata().row_group(group).num_rows();
+        let batch_rows = BATCH_VALUES.saturating_mul(all_rows) / values.unwrap_or(1).max(1);
+        let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, footer)
+            .with_projection(ProjectionMask::roots(self.footer.parquet_schema(), stored.iter().copied()))
             .with_row_groups(vec![group])
-            .with_batch_size(rows.clamp(BATCH_ROWS.start, BATCH_ROWS.end) as usize);
+            .with_batch_size(batch_rows.clamp(BATCH_ROWS.start, BATCH_ROWS.end) as usize);
+        if rows.len() < all_rows as usize {
+            builder = builder.with_offset(rows.start).with_limit(rows.len());
+        }
         Ok(in_decoder(|| builder.build())??)
     }
 
@@ -185,17 +215,9 @@ impl FileScan {
         let (days, keys) = for_filters.split_at(self.filters_days.into());
 
         let mut masks: Vec<BooleanArray> = self.deletes.live_rows(first_row, rows, keys)?;
-        masks.extend(match (&self.scan.keep, days) {
-            (Keep::Days(column, days), [values]) => {
-                let [first, last] = [days[0], days[days.len() - 1]].map(Date32Type::from_naive_date);
-                Some(BooleanArray::from_unary(&column.days(values)?, |day| (first..=last).contains(&day)))
-            }
-            (Keep::OtherDays(column, days), [values]) => {
-                let goes = |day| Date32Type::to_naive_date_opt(day).is_some_and(|day| days.contains(&day));
-                Some(column.days(values)?.iter().map(|day| Some(!day.is_some_and(goes))).collect())
-            }
-            _ => None,
-        });
+        if let [values] = days {
+            masks.push(self.scan.keep.mask(values)?);
+        }
         let named =
             self.scan.wanted.iter().zip(wanted).map(|(wanted, array)| (&wanted.field.name, array.clone(), true));
         let batch = RecordBatch::try_from_iter_with_nullable(named)?;
@@ -207,23 +229,25 @@ impl FileScan {
 /// One row group, decoded as it is iterated.
 struct Batches {
     file: Arc<FileScan>,
-    group: usize,
     bytes: GroupBytes,
-    reader: Option<ParquetRecordBatchReader>,
-    /// The position in the file of the next row, and of the row after the last.
-    row: u64,
-    end: u64,
+    reader: ParquetRecordBatchReader,
+    /// The positions in the file of the rows that are still to come.
+    rows: Range<u64>,
 }
 
 impl Batches {
+    fn open(file: Arc<FileScan>, group: usize, bytes: GroupBytes) -> Result<Self> {
+        let earlier = file.footer.metadata().row_groups()[..group].iter();
+        let first: u64 = earlier.map(|group| group.num_rows().cast_unsigned()).sum();
+        let wanted = file.rows_wanted(group, &bytes)?;
+        let rows = first + wanted.start as u64..first + wanted.end as u64;
+        Ok(Self { reader: file.reader(group, bytes.clone(), &file.stored, wanted)?, file, bytes, rows })
+    }
+
     fn read(&mut self) -> Result<RecordBatch> {
-        let reader = match &mut self.reader {
-            Some(reader) => reader,
-            None => self.reader.insert(self.file.reader(self.group, self.bytes.clone())?),
-        };
-        let stored = in_decoder(|| reader.next())?.ok_or_else(|| Error::invalid("a row group ends early"))??;
-        let batch = self.file.conform(&stored, self.row)?;
-        self.row += stored.num_rows() as u64;
+        let stored = next(&mut self.reader)?;
+        let batch = self.file.conform(&stored, self.rows.start)?;
+        self.rows.start += stored.num_rows() as u64;
         Ok(batch)
     }
 }
@@ -232,62 +256,20 @@ impl Iterator for Batches {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let batch = (self.row < self.end).then(|| self.read())?;
+        let batch = (!self.rows.is_empty()).then(|| self.read())?;
         if batch.is_err() {
-            self.row = self.end;
+            self.rows.start = self.rows.end;
         }
-        Some(batch.map_err(|error| self.bytes.failure().unwrap_or_else(|| corrupt(self.file.entry.path(), error))))
+        Some(batch.map_err(|error| self.file.blame(error, &self.bytes)))
     }
+}
+
+fn next(reader: &mut ParquetRecordBatchReader) -> Result<RecordBatch> {
+    Ok(in_decoder(|| reader.next())?.ok_or_else(|| Error::invalid("a row group ends early"))??)
 }
 
 /// The Parquet decoder panics on some kinds of damage. Only its calls go through this: a panic of ours is a bug, and
 /// restoring the file would not mend it.
 fn in_decoder<T>(call: impl FnOnce() -> T) -> Result<T> {
     catch_unwind(AssertUnwindSafe(call)).map_err(|_| Error::invalid("it cannot be decoded"))
-}
-
-fn range_of(chunk: &ColumnChunkMetaData) -> Option<[PrimitiveLiteral; 2]> {
-    Some(match chunk.statistics()? {
-        Statistics::Int32(all) => [*all.min_opt()?, *all.max_opt()?].map(PrimitiveLiteral::Int),
-        Statistics::Int64(all) => [*all.min_opt()?, *all.max_opt()?].map(PrimitiveLiteral::Long),
-        Statistics::ByteArray(all) => [all.min_opt()?.as_utf8().ok()?, all.max_opt()?.as_utf8().ok()?]
-            .map(|text| PrimitiveLiteral::String(text.into())),
-        _ => return None,
-    })
-}
-
-/// The decoder reads INT96 as nanoseconds unless told otherwise, and those wrap around after the year 2262.
-fn in_microseconds(field: &Field) -> Field {
-    field.clone().with_data_type(match field.data_type() {
-        DataType::Timestamp(TimeUnit::Nanosecond, zone) => DataType::Timestamp(TimeUnit::Microsecond, zone.clone()),
-        DataType::List(item) => DataType::List(in_microseconds(item).into()),
-        DataType::Map(pair, sorted) => DataType::Map(in_microseconds(pair).into(), *sorted),
-        DataType::Struct(fields) => DataType::Struct(fields.iter().map(|field| in_microseconds(field)).collect()),
-        other => other.clone(),
-    })
-}
-
-/// A writer gives up on a dictionary that grows too large, and rebuilding it would cost more than it saves.
-fn is_dictionary_encoded(chunk: &ColumnChunkMetaData) -> bool {
-    let dictionaries = [Encoding::RLE_DICTIONARY, Encoding::PLAIN_DICTIONARY];
-    match chunk.page_encoding_stats_mask() {
-        Some(pages) => dictionaries.into_iter().any(|encoding| pages.is_only(encoding)),
-        None => chunk.encodings().any(|encoding| dictionaries.contains(&encoding)),
-    }
-}
-
-/// The decoder checks unsigned keys several times as fast as signed ones.
-fn with_dictionary(field: &Field) -> Field {
-    field.clone().with_data_type(match field.data_type() {
-        DataType::Utf8 => DataType::Dictionary(DataType::UInt32.into(), DataType::Utf8.into()),
-        DataType::List(item) => DataType::List(Arc::new(with_dictionary(item))),
-        other => other.clone(),
-    })
-}
-
-fn has_dictionary(data_type: &DataType) -> bool {
-    match data_type {
-        DataType::List(item) => has_dictionary(item.data_type()),
-        other => matches!(other, DataType::Dictionary(..)),
-    }
 }

@@ -1,5 +1,6 @@
 //! The one read path: plan from manifests, fetch column chunks ahead, decode on every core.
 
+mod columns;
 mod convert;
 mod decode;
 mod delete_files;
