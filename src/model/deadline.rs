@@ -8,11 +8,18 @@ use crate::error::{Error, Result};
 
 /// How long a request may take. It outlasts a MongoDB election, and a write concern that cannot be met.
 pub const DEADLINE: Duration = Duration::from_secs(45);
+const HEAD_START: Duration = Duration::from_secs(5);
 const BYTES_A_SECOND: u64 = 1_000_000;
 const MOST_EXTRA_SECONDS: u64 = 60;
 
 /// The servers that have missed it. Each is given up for the rest of the process, or retries would multiply the wait.
 static SILENT: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+/// A head start on work that a step can do without. It is given up long before it could miss the deadline, which would
+/// cost the step the whole server.
+pub async fn head_start<T>(work: impl Future<Output = T>) -> Option<T> {
+    tokio::time::timeout(HEAD_START, work).await.ok()
+}
 
 /// The result of a request to `server`, or exit 75.
 pub async fn within<T>(server: &str, request: impl Future<Output = T>) -> Result<T> {

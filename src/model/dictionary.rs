@@ -112,3 +112,26 @@ impl Tally {
 pub fn is_same(a: &StringArray, b: &StringArray) -> bool {
     a.offsets().ptr_eq(b.offsets()) && a.values().ptr_eq(b.values())
 }
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::DictionaryArray;
+    use arrow::datatypes::UInt32Type;
+
+    use super::*;
+
+    #[test]
+    fn a_new_dictionary_of_the_same_size_is_not_taken_for_the_last() {
+        let columns = [[Some("a"), None, Some("bb")], [Some("bb"), Some("bb"), Some("a")]];
+        let (mut memo, mut tally, mut lengths) = (Memo::default(), Tally::default(), Vec::new());
+        for column in columns.map(DictionaryArray::<UInt32Type>::from_iter) {
+            for batch in [column.slice(0, 2), column.slice(2, 1)] {
+                let labels = Labels::new(&batch).unwrap();
+                tally.add(&labels);
+                lengths.extend(memo.translate(&labels, 0, |texts| texts.map(str::len).collect()).range(0..batch.len()));
+            }
+        }
+        assert_eq!(lengths, [1, 0, 2, 2, 2, 1]);
+        assert_eq!(tally.totals(), HashMap::from_iter([("a".into(), 2), ("bb".into(), 3)]));
+    }
+}

@@ -46,13 +46,24 @@ impl Rows {
         let Self { select, table, today: Today { day, .. }, newest_other_day, chunks, warnings, .. } = self;
         let _span = tracing::info_span!("read", table).entered();
         let (kept, left_out) = (AtomicU64::new(0), AtomicU64::new(0));
-        let fold_chunk = |mut state: S, chunk: Chunk| {
-            for batch in chunk {
-                let batch = batch?;
-                let keyed = without_null_keys(&batch, &select)?;
-                kept.fetch_add(keyed.num_rows() as u64, Relaxed);
-                left_out.fetch_add((batch.num_rows() - keyed.num_rows()) as u64, Relaxed);
-                step(&mut state, &keyed).map_err(|error| error.at(&table))?;
+        let fold_batch = |state: &mut S, batch: Result<RecordBatch>| {
+            let batch = batch?;
+            let keyed = without_null_keys(&batch, &select)?;
+            kept.fetch_add(keyed.num_rows() as u64, Relaxed);
+            left_out.fetch_add((batch.num_rows() - keyed.num_rows()) as u64, Relaxed);
+            step(state, &keyed).map_err(|error| error.at(&table))
+        };
+        let fold_chunk = |mut state: S, mut chunk: Chunk| {
+            // A single column is folded sooner than a batch is handed to another thread.
+            if select.columns.len() == 1 {
+                return chunk.try_for_each(|batch| fold_batch(&mut state, batch)).map(|()| state);
+            }
+            let mut next = chunk.next();
+            while let Some(batch) = next {
+                // A thread that has no chunk of its own decodes the next batch meanwhile.
+                let folded;
+                (folded, next) = rayon::join(|| fold_batch(&mut state, batch), || chunk.next());
+                folded?;
             }
             Ok(state)
         };

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use chrono::Days;
-use itertools::{Itertools, chain};
+use itertools::Itertools;
 
 use super::session::Session;
 use crate::compute::audit::{Judge, Move, Profile};
@@ -38,8 +38,7 @@ impl Past {
     /// Reads only the table's metadata, with the manifests of the days that a step goes on to read or to replace.
     pub async fn of(session: &Session, output: &Asset) -> Result<Self> {
         let past = Self { day: session.day, records: session.lake.records(output).await? };
-        let previous = past.records.range(..past.day).next_back().map(|(&day, _)| day);
-        session.lake.read_ahead(output, &chain!([past.day], past.baseline(), previous).collect()).await;
+        session.lake.read_ahead(output, &past.baseline().into_iter().chain([past.day]).collect()).await;
         Ok(past)
     }
 

@@ -1,5 +1,6 @@
 //! `coverage-check`: grade every orderable model, and record the grades.
 
+use futures::future::join;
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -10,7 +11,7 @@ use crate::compute::coverage::history::{self, Record};
 use crate::compute::coverage::{self, Check, Comparison, Population, Survey};
 use crate::error::{Error, Kind, Result};
 use crate::model::settings::Step;
-use crate::model::{Asset, Outcome, Rows, Writes};
+use crate::model::{Asset, Outcome, Rows, Writes, deadline};
 use crate::output::dagster::Event;
 use crate::output::metrics::Metrics;
 use crate::output::prose::{self, coverage::verdict};
@@ -48,17 +49,15 @@ pub struct Report {
 pub async fn plan(session: &Session, options: &Options) -> Result<Plan> {
     let settings = session.settings.components.coverage()?;
     Step::CoverageCheck.check_started(settings.start_date, session.day)?;
-    // The history is looked up while the inputs are. If it cannot be read, that is reported further down.
-    let past = async { if session.settings.history { Past::of(session, &Asset::HISTORY).await.ok() } else { None } };
     let inputs = session.lake.read(Survey::selects(settings, false, options.require_inputs), session.day);
-    let (inputs, past) = tokio::join!(inputs, past);
-    let (inputs, snapshots) = (inputs?, session.lake.snapshots());
+    let (inputs, previous) = join(inputs, deadline::head_start(previous_rows(session))).await;
+    let Survey { population, profile } = Survey::read(settings, inputs?)?;
+    let mut snapshots = session.lake.snapshots();
+    snapshots.remove(&session.settings.table(&Asset::HISTORY).identifier);
     let provenance = Provenance::new(session.settings.deployment, settings, snapshots)?;
-    let previous = previous_rows(session).await;
-    let Survey { population, profile } = Survey::read(settings, inputs)?;
     session.warn(prose::coverage::warnings(&population, settings));
 
-    let (baseline, moves) = judge(session, past, &profile).await?;
+    let (baseline, moves) = judge(session, &profile).await?;
     let audit = Audit::new(profile, baseline, moves, options.mode.allow_unusual_inputs);
     session.warn(prose::audit::warnings(&audit));
     let mut checks = Vec::new();
@@ -66,6 +65,10 @@ pub async fn plan(session: &Session, options: &Options) -> Result<Plan> {
         checks = tracing::info_span!("compute").in_scope(|| coverage::checks(&population, settings));
     }
 
+    let previous = match previous {
+        Some(previous) => previous,
+        None => previous_rows(session).await,
+    };
     if let Err(error) = previous.and_then(|rows| rows.map(|rows| compare_with(rows, &mut checks)).transpose()) {
         session.warnings.add(format!("cannot tell new shortfalls from continuing ones: {error}"));
     }
@@ -89,17 +92,20 @@ pub async fn records(session: &Session, day: crate::model::Day) -> Result<Vec<Re
     history::records(session.lake.rows(history::select()?, day).await?)
 }
 
-async fn judge(session: &Session, past: Option<Past>, tonight: &Profile) -> Result<Finding> {
+async fn judge(session: &Session, tonight: &Profile) -> Result<Finding> {
     let settings = session.settings.components.coverage()?;
     let profile = async |session: &Session| {
         let mut inputs = session.lake.read(Population::selects(settings, false), session.day).await?;
         Ok(Population::read(settings, &mut inputs)?.profile(settings))
     };
     let inputs = Inputs { asset: Asset::MODELS, profile };
-    match past {
-        Some(past) => past.judge(session, tonight, inputs).await,
-        None => inputs.judge_by_recent_days(session, tonight).await,
+    // A history that cannot be read is reported where it is compared and written.
+    if session.settings.history
+        && let Ok(past) = Past::of(session, &Asset::HISTORY).await
+    {
+        return past.judge(session, tonight, inputs).await;
     }
+    inputs.judge_by_recent_days(session, tonight).await
 }
 
 /// Starts fetching the record of the last day before the session's, if history has one.
@@ -108,7 +114,9 @@ async fn previous_rows(session: &Session) -> Result<Option<Rows>> {
         return Ok(None);
     }
     let days = session.lake.trusted_days(&Asset::HISTORY).await?;
-    let Some(&previous) = days.range(..session.day).next_back() else { return Ok(None) };
+    let previous = days.range(..session.day).next_back().copied();
+    session.lake.read_ahead(&Asset::HISTORY, &previous.into_iter().chain([session.day]).collect()).await;
+    let Some(previous) = previous else { return Ok(None) };
     session.lake.rows(history::select()?, previous).await.map(Some)
 }
 

@@ -99,16 +99,19 @@ impl Lake {
 
     /// Starts fetching one table's rows for `day`, and records which snapshot they come from.
     pub async fn rows(&self, select: Select, day: Day) -> Result<Rows> {
-        self.rows_of_days(select, day..=day).await
+        self.rows_since(select, None, day).await
     }
 
-    /// The same for the rows of several days, as if they were all the last one's.
+    /// The same for the rows of several days, as if they were all the last one's. Any of them may be missing.
     pub async fn rows_of_days(&self, select: Select, days: RangeInclusive<Day>) -> Result<Rows> {
+        self.rows_since(select, Some(*days.start()), *days.end()).await
+    }
+
+    async fn rows_since(&self, select: Select, since: Option<Day>, day: Day) -> Result<Rows> {
         let table = self.table(&select.asset).await?;
         let snapshot = table.metadata.current_snapshot_id().map(|id| id.to_string());
         self.snapshots_read.lock().unwrap_or_else(PoisonError::into_inner).insert(table.name().to_owned(), snapshot);
-        let today = self.settings.today(*days.end());
-        read::rows(table.clone(), select, *days.start(), today, self.warnings.clone(), self.progress.clone())
+        read::rows(table.clone(), select, since, self.settings.today(day), self.warnings.clone(), self.progress.clone())
             .await
             .map_err(|error| error.at(&table))
     }

@@ -27,7 +27,7 @@ INPUTS = {
 
 
 def local(location: str) -> str:
-    return location.removeprefix("file://")
+    return location.removeprefix("file:").removeprefix("//")
 
 
 def mixes_days(files: Iterable[str]) -> bool:

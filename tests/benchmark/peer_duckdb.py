@@ -25,7 +25,7 @@ def live_rows(db: duckdb.DuckDBPyConnection, market: Market, day: dt.date, view:
     rows = db.read_parquet(list(plan), hive_partitioning=False, filename=positions, file_row_number=positions)
     if deletes:
         gone = db.read_parquet(deletes, hive_partitioning=False)
-        gone = gone.select("replace(file_path, 'file://', '') as filename, pos as file_row_number")
+        gone = gone.select("regexp_replace(file_path, '^file:(//)?', '') as filename, pos as file_row_number")
         rows = rows.join(gone, "filename, file_row_number", how="anti")
     return rows.filter(f"partition_date = '{day}'") if mixes_days(plan) else rows
 

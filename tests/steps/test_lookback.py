@@ -1,9 +1,11 @@
 """`lookback_days` counts several days of inventory as if their rows were one partition."""
 
+import pyarrow as pa
 import pytest
 from audit.nights import day
 from audit.site import moved, write_nights
-from steps.season import option_rules, stock, stored_option_rules, window, with_season
+from lakes.layouts import change, dated, store
+from steps.season import NIGHTS, option_rules, stock, stored_option_rules, window, with_season
 from support.sample import DEALER_STATS, EXPECTED_RULES, FEATURES, INVENTORY, features, stats, vehicles
 
 
@@ -38,6 +40,31 @@ def test_a_missing_day_is_no_error_and_is_not_made_up_for_by_an_older_one(market
     market.write(INVENTORY, [], day(3))
     infer(market, 4, 3).expect()
     assert stored_option_rules(market, 4) == option_rules(stock(2) + stock(4))
+
+
+def all_nights(nights):
+    return pa.concat_tables(change(dated(INVENTORY, rows=stock(it)), partition_date=day(it)) for it in nights)
+
+
+def test_days_that_share_a_file_are_told_apart(market):
+    store(market, INVENTORY, all_nights(NIGHTS), {})
+    infer(market, 4, 3).expect()
+    assert stored_option_rules(market, 4) == option_rules(window(4, 3))
+
+
+def test_a_missing_day_is_not_blamed_on_a_stray_partition(market):
+    rows = change(all_nights([2, 4]), partition_date=pa.string())
+    store(market, INVENTORY, pa.concat_tables([rows, change(rows, partition_date=f"{day(0)}_bak")]))
+    infer(market, 4, 3).expect()
+    assert stored_option_rules(market, 4) == option_rules(stock(2) + stock(4))
+
+
+def test_in_a_mapping_the_current_date_is_that_of_each_day(market):
+    sql = f"CASE WHEN CURRENT_DATE = DATE '{day(3)}' THEN 'd9' ELSE dealer_id END"
+    market.config["tables"] = {INVENTORY: {"columns": {"dealer_id": sql}}}
+    infer(market, 4, 3).expect()
+    moved_away = [row | {"dealer_id": "d9"} for row in stock(3)]
+    assert stored_option_rules(market, 4) == option_rules(stock(2) + moved_away + stock(4))
 
 
 def test_earlier_days_do_not_stand_in_for_the_partition(market):

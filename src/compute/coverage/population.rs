@@ -2,10 +2,8 @@
 //!
 //! This is all that can make a check look better than it is, so it is what the audit judges.
 
-use std::cmp::Reverse;
-
 use chrono::Datelike;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use itertools::{Itertools, izip};
 use serde::Serialize;
 
@@ -186,16 +184,18 @@ pub(super) fn axes(attributes: Rows, menus: &[String]) -> Result<HashMap<String,
         ));
         Ok(())
     })?;
-    let mut widths = HashMap::<_, u32>::default();
-    for (model, kind, _) in threads.into_iter().flatten().collect::<HashSet<_>>() {
-        *widths.entry((model, kind)).or_default() += 1;
-    }
-
-    let mut axes = HashMap::<String, Vec<Axis>>::default();
-    let named = widths.into_iter().map(|((model, kind), width)| (Reverse(width), types.name(kind).to_string(), model));
-    for (Reverse(width), attribute_type, model) in named.sorted() {
-        let axis = Axis { menu: menus.contains(&attribute_type), attribute_type, width };
-        axes.entry(models.name(model).to_string()).or_default().push(axis);
+    let mut offered = threads.concat();
+    offered.sort_unstable();
+    offered.dedup();
+    let axis = |of_type: &[(_, AttributeType, _)]| {
+        let attribute_type = types.name(of_type[0].1).to_string();
+        Axis { menu: menus.contains(&attribute_type), attribute_type, width: of_type.len() as u32 }
+    };
+    let mut axes = HashMap::default();
+    for of_model in offered.chunk_by(|a, b| a.0 == b.0) {
+        let own = of_model.chunk_by(|a, b| a.1 == b.1).map(axis);
+        let widest_first = own.sorted_by(|a, b| b.width.cmp(&a.width).then(a.attribute_type.cmp(&b.attribute_type)));
+        axes.insert(models.name(of_model[0].0).to_string(), widest_first.collect());
     }
     Ok(axes)
 }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::population::Population;
 use crate::compute::audit::{Join, Profile};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::dictionary::Tally;
 use crate::model::settings::CoverageSettings;
 use crate::model::{Asset, Inputs, Labels, Rows, Select};
@@ -30,11 +30,12 @@ impl Survey {
         let (candidates, inventory) = (inputs.take(&Asset::CANDIDATES)?, inputs.take(&Asset::INVENTORY)?);
         // The small tables keep only one core busy, so the large ones are counted beside them.
         let span = tracing::Span::current();
-        let (population, counts) = rayon::join(
+        let count = |rows| span.in_scope(|| rows_by_model(rows));
+        let (population, (candidates, inventory)) = rayon::join(
             || span.in_scope(|| Population::read(settings, &mut inputs)),
-            || span.in_scope(|| Ok::<_, Error>((rows_by_model(candidates)?, rows_by_model(inventory)?))),
+            || rayon::join(|| count(candidates), || count(inventory)),
         );
-        let (mut population, (candidates, inventory)) = (population?, counts?);
+        let (mut population, candidates, inventory) = (population?, candidates?, inventory?);
         let mut known = HashSet::default();
         for model in &mut population.models {
             let id = model.model_id.to_string();

@@ -23,7 +23,7 @@ use crate::compute::dealer_rules::{Attribute, Stored};
 use crate::compute::sync_plan::{Guard, Shape, Situation, Wanted};
 use crate::error::{Context, Error, Result};
 use crate::model::settings::{Step, SyncSettings};
-use crate::model::{Asset, Inputs, Outcome, Writes};
+use crate::model::{Asset, Inputs, Outcome, Writes, deadline};
 use crate::output::html::LastSync;
 use crate::output::mongo::{Claim, Ending, Mongo, Prepared};
 use crate::output::prose;
@@ -51,11 +51,11 @@ pub async fn plan(session: &Session, options: &Options, inferred: Option<OptionR
     syncs.iter().try_for_each(|sync| Step::MongoSync.check_started(sync.start_date, session.day))?;
     let (batch_id, from_stored_rules) = (uuid::Uuid::new_v4().to_string(), inferred.is_none());
 
-    let (mongo, inputs, guards, ()) = tokio::join!(
+    let (mongo, inputs, guards, _) = tokio::join!(
         Mongo::connect(settings, &session.warnings),
         inputs(session, &syncs, from_stored_rules),
         Guards::new(session, options, from_stored_rules),
-        read_ahead(session, options.mode.dry_run),
+        deadline::head_start(read_ahead(session, options.mode.dry_run)),
     );
     let (mongo, wanted) = match (mongo, inputs.and_then(|it| wanted_from(session, &syncs, it, inferred, &batch_id))) {
         (Ok(mongo), Ok(wanted)) => (mongo, wanted),

@@ -94,8 +94,8 @@ impl FileScan {
 
     /// The row groups that statistics do not rule out.
     pub fn row_groups(&self) -> Vec<usize> {
-        let may_hold = |&group: &usize| match (&self.scan.keep, self.stored_days()) {
-            (Keep::Days(column, days), Some((_, position))) => {
+        let may_hold = |&group: &usize| match (&self.scan.keep, self.columns.get(self.scan.wanted.len())) {
+            (Keep::Days(column, days), Some(&(_, Source::Stored(position)))) if self.filters_days => {
                 let may_hold = |range| days.iter().any(|&day| column.range_may_hold(day, &range));
                 // A file may count time in another unit than its table.
                 matches!(self.footer.schema().field(position).data_type(), DataType::Timestamp(..))
@@ -123,36 +123,10 @@ impl FileScan {
 
     /// Does no work until the chunk is iterated. `bytes` must cover [`Self::byte_ranges`].
     pub fn decode(self: Arc<Self>, group: usize, bytes: GroupBytes) -> Chunk {
-        let open = move || Batches::open(self.clone(), group, bytes.clone()).map_err(|error| self.blame(error, &bytes));
-        Box::new(std::iter::once_with(open).flatten_ok().map(Result::flatten))
-    }
-
-    /// The day column and its position, if rows must be filtered by it and the file has it.
-    fn stored_days(&self) -> Option<(&Wanted, usize)> {
-        match self.columns.get(self.scan.wanted.len()) {
-            Some((days, Source::Stored(position))) if self.filters_days => Some((days, *position)),
-            _ => None,
-        }
-    }
-
-    /// A group's rows from the first of a wanted day to the last. Compaction keeps a day's rows together, and passing
-    /// over the others costs far less than decoding them.
-    fn rows_wanted(&self, group: usize, bytes: &GroupBytes) -> Result<Range<usize>> {
-        let all = 0..self.footer.metadata().row_group(group).num_rows() as usize;
-        let Some((days, position)) = self.stored_days() else { return Ok(all) };
-        let (mut reader, mut wanted, mut row) = (self.reader(group, bytes.clone(), &[position], all.clone())?, None, 0);
-        while row < all.end {
-            let mask = self.scan.keep.mask(&convert(next(&mut reader)?.column(0), &days.field.field_type)?)?;
-            for (start, end) in mask.values().set_slices() {
-                wanted.get_or_insert(row + start..0).end = row + end;
-            }
-            row += mask.len();
-        }
-        Ok(wanted.unwrap_or_default())
-    }
-
-    fn blame(&self, error: Error, bytes: &GroupBytes) -> Error {
-        bytes.failure().unwrap_or_else(|| corrupt(self.entry.path(), error))
+        let groups = self.footer.metadata().row_groups();
+        let first: u64 = groups[..group].iter().map(|group| group.num_rows().cast_unsigned()).sum();
+        let rows = first..first + groups[group].num_rows().cast_unsigned();
+        Box::new(Batches { file: self, group, bytes, reader: None, rows })
     }
 
     /// The column chunks under one top-level column.
@@ -163,14 +137,9 @@ impl FileScan {
             .map(|(_, chunk)| chunk)
     }
 
-    /// Reads some `rows` of a group, in the columns at the positions `stored`.
-    fn reader(
-        &self,
-        group: usize,
-        bytes: GroupBytes,
-        stored: &[usize],
-        rows: Range<usize>,
-    ) -> Result<ParquetRecordBatchReader> {
+    /// It decodes other days' rows too. The library can skip them, but then misses damage that shifts a column.
+    fn reader(&self, group: usize, bytes: GroupBytes) -> Result<ParquetRecordBatchReader> {
+        let stored = &self.stored;
         let mut fields = self.footer.schema().fields().to_vec();
         for (wanted, source) in &self.columns {
             if let (true, Source::Stored(at)) = (wanted.dictionary, source)
@@ -189,13 +158,10 @@ impl FileScan {
         let values = stored.iter().flat_map(|&at| self.chunks(group, at)).map(ColumnChunkMetaData::num_values).max();
         let all_rows = self.footer.metadata().row_group(group).num_rows();
         let batch_rows = BATCH_VALUES.saturating_mul(all_rows) / values.unwrap_or(1).max(1);
-        let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, footer)
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, footer)
             .with_projection(ProjectionMask::roots(self.footer.parquet_schema(), stored.iter().copied()))
             .with_row_groups(vec![group])
             .with_batch_size(batch_rows.clamp(BATCH_ROWS.start, BATCH_ROWS.end) as usize);
-        if rows.len() < all_rows as usize {
-            builder = builder.with_offset(rows.start).with_limit(rows.len());
-        }
         Ok(in_decoder(|| builder.build())??)
     }
 
@@ -229,23 +195,20 @@ impl FileScan {
 /// One row group, decoded as it is iterated.
 struct Batches {
     file: Arc<FileScan>,
+    group: usize,
     bytes: GroupBytes,
-    reader: ParquetRecordBatchReader,
+    reader: Option<ParquetRecordBatchReader>,
     /// The positions in the file of the rows that are still to come.
     rows: Range<u64>,
 }
 
 impl Batches {
-    fn open(file: Arc<FileScan>, group: usize, bytes: GroupBytes) -> Result<Self> {
-        let earlier = file.footer.metadata().row_groups()[..group].iter();
-        let first: u64 = earlier.map(|group| group.num_rows().cast_unsigned()).sum();
-        let wanted = file.rows_wanted(group, &bytes)?;
-        let rows = first + wanted.start as u64..first + wanted.end as u64;
-        Ok(Self { reader: file.reader(group, bytes.clone(), &file.stored, wanted)?, file, bytes, rows })
-    }
-
     fn read(&mut self) -> Result<RecordBatch> {
-        let stored = next(&mut self.reader)?;
+        let reader = match &mut self.reader {
+            Some(reader) => reader,
+            None => self.reader.insert(self.file.reader(self.group, self.bytes.clone())?),
+        };
+        let stored = in_decoder(|| reader.next())?.ok_or_else(|| Error::invalid("a row group ends early"))??;
         let batch = self.file.conform(&stored, self.rows.start)?;
         self.rows.start += stored.num_rows() as u64;
         Ok(batch)
@@ -260,12 +223,8 @@ impl Iterator for Batches {
         if batch.is_err() {
             self.rows.start = self.rows.end;
         }
-        Some(batch.map_err(|error| self.file.blame(error, &self.bytes)))
+        Some(batch.map_err(|error| self.bytes.failure().unwrap_or_else(|| corrupt(self.file.entry.path(), error))))
     }
-}
-
-fn next(reader: &mut ParquetRecordBatchReader) -> Result<RecordBatch> {
-    Ok(in_decoder(|| reader.next())?.ok_or_else(|| Error::invalid("a row group ends early"))??)
 }
 
 /// The Parquet decoder panics on some kinds of damage. Only its calls go through this: a panic of ours is a bug, and

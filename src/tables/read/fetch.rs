@@ -20,8 +20,10 @@ use crate::tables::manifests::Entry;
 use crate::tables::storage::{File, Storage};
 
 const CONCURRENT_REQUESTS: usize = 16;
-/// Enough for nearly every footer, and for all of a small file.
+/// Enough for nearly every footer.
 const TAIL_BYTES: u64 = 128 * 1024;
+/// On disk, a second read costs less than fresh memory.
+const TAIL_BYTES_ON_DISK: u64 = 16 * 1024;
 /// From object storage, a second request costs more than the rest of a file of this size.
 const SMALL_OBJECT_BYTES: u64 = 1024 * 1024;
 /// For each table that is being read.
@@ -91,7 +93,11 @@ async fn footer(storage: &Storage, entry: &Entry) -> Result<(ParquetMetaData, Pi
         )));
     }
     let size = file.file_size_in_bytes();
-    let mut length = if size <= SMALL_OBJECT_BYTES && !Storage::is_on_disk(path) { size } else { TAIL_BYTES };
+    let mut length = match size {
+        _ if Storage::is_on_disk(path) => TAIL_BYTES_ON_DISK,
+        ..=SMALL_OBJECT_BYTES => size,
+        _ => TAIL_BYTES,
+    };
     loop {
         let range = size.saturating_sub(length)..size;
         let tail = Pieces::default().with_ranges(storage, path, vec![range.clone()]).await?;

@@ -32,16 +32,22 @@ pub fn labels(array: &ArrayRef) -> Result<ArrayRef> {
 /// Cleans one column, batch after batch.
 pub struct Cleaner {
     kind: ColumnKind,
-    /// The last dictionary that needed nothing. A row group's batches all share one.
-    known_clean: Option<StringArray>,
+    /// The last dictionary, and what was made of it unless it needed nothing. A row group's batches all share one.
+    last: Option<(StringArray, Option<Mended>)>,
     /// A value that went through a float.
     pub float: Option<String>,
+}
+
+/// A dictionary that needed cleaning.
+struct Mended {
+    texts: Arc<StringArray>,
+    has_floats: bool,
 }
 
 impl Cleaner {
     /// For a column that was selected as `kind`.
     pub fn new(kind: ColumnKind) -> Self {
-        Self { kind, known_clean: None, float: None }
+        Self { kind, last: None, float: None }
     }
 
     /// A column of ids or codes, as clean [`Labels`].
@@ -49,26 +55,26 @@ impl Cleaner {
         let array = labels(array)?;
         let (keys, values) = (array.as_dictionary::<UInt32Type>().keys(), array.as_any_dictionary().values());
         let texts = values.as_string::<i32>();
-        let is_known = self.known_clean.as_ref().is_some_and(|known| dictionary::is_same(known, texts));
-        if is_known || !texts.iter().flatten().any(may_be_dirty) {
-            self.known_clean = Some(texts.clone());
-            return Ok(array);
-        }
-
         let joins = matches!(self.kind, ColumnKind::Id | ColumnKind::ListOf(_));
-        if self.float.is_none() && self.kind != ColumnKind::Any {
-            let labels = Labels::new(&array)?;
-            let mut used = labels.counts().map(|(text, _)| clean(text));
-            self.float = used.find(|text| is_float_code(text) || joins && float_digits(text).is_some()).map(Into::into);
+        let is_float = |text: &&str| is_float_code(text) || joins && float_digits(text).is_some();
+        self.last.take_if(|(last, _)| !dictionary::is_same(last, texts));
+        let (_, mended) = self.last.get_or_insert_with(|| {
+            let cleaned = texts.iter().map(|text| clean(text.unwrap_or_default()));
+            let mend = |text| float_digits(text).filter(|_| joins).unwrap_or(text);
+            let mended = texts.iter().flatten().any(may_be_dirty).then(|| Mended {
+                has_floats: self.kind != ColumnKind::Any && cleaned.clone().any(|text| is_float(&text)),
+                texts: StringArray::from_iter_values(cleaned.map(mend)).into(),
+            });
+            (texts.clone(), mended)
+        });
+        let Some(Mended { texts, has_floats }) = mended else { return Ok(array) };
+
+        if *has_floats && self.float.is_none() {
+            self.float = Labels::new(&array)?.counts().map(|(text, _)| clean(text)).find(is_float).map(Into::into);
         }
-        let mend = |text| {
-            let text = clean(text);
-            float_digits(text).filter(|_| joins).unwrap_or(text)
-        };
-        let cleaned = StringArray::from_iter_values(texts.iter().map(|text| mend(text.unwrap_or_default())));
         let keys: UInt32Array =
-            keys.iter().map(|key| key.filter(|&key| cleaned.value_length(key as usize) > 0)).collect();
-        Ok(Arc::new(DictionaryArray::try_new(keys, Arc::new(cleaned))?))
+            keys.iter().map(|key| key.filter(|&key| texts.value_length(key as usize) > 0)).collect();
+        Ok(Arc::new(DictionaryArray::try_new(keys, texts.clone())?))
     }
 
     /// A column of lists of ids, as lists of clean [`Labels`].
@@ -118,6 +124,18 @@ mod tests {
         for (dirty, expected) in [("A1 ", Some("A1")), ("\u{a0}é", Some("é")), (" ", None), ("", None)] {
             assert_eq!(cleaned(ColumnKind::Code, &[dirty]), (vec![expected.map(Into::into)], None));
         }
+    }
+
+    #[test]
+    fn batches_that_share_a_dirty_dictionary_share_the_clean_one_and_only_a_float_in_use_counts() {
+        let array = labels(&(Arc::new(StringArray::from(vec![" A", "501.0"])) as ArrayRef)).unwrap();
+        let mut cleaner = Cleaner::new(ColumnKind::Id);
+        let first = cleaner.labels(&array.slice(0, 1)).unwrap();
+        assert_eq!(cleaner.float, None);
+        let second = cleaner.labels(&array.slice(1, 1)).unwrap();
+        assert_eq!(cleaner.float.as_deref(), Some("501.0"));
+        let [first, second] = [&first, &second].map(|array| array.as_any_dictionary().values().as_string());
+        assert!(dictionary::is_same(first, second));
     }
 
     #[test]

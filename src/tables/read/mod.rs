@@ -35,24 +35,25 @@ use super::manifests::{self, Entry};
 use crate::error::Result;
 use crate::model::{Chunk, Day, Rows, Select, Today, Warnings};
 
-/// Plans the read of the days from `first` to `today`, and starts fetching. Batches are decoded as they are taken.
+/// Plans the read of a day, and starts fetching. Batches are decoded as the caller takes them. A look-back reads every
+/// day `since` an earlier one, and any of its days may be missing.
 pub async fn rows(
     table: Arc<Table>,
     select: Select,
-    first: Day,
+    since: Option<Day>,
     today: Today,
     warnings: Warnings,
     progress: ProgressBar,
 ) -> Result<Rows> {
     let (day, column) = (today.day, DayColumn::of(&table)?);
     let projection = Arc::new(Projection::new(&table, &select, today)?);
-    let days = first.iter_days().take_while(|&other| other <= day).collect_vec();
+    let days = since.unwrap_or(day).iter_days().take_while(|&other| other <= day).collect_vec();
     let on_some_day = |holds: &dyn Fn(&DayColumn, Day) -> bool| {
         column.as_ref().is_none_or(|column| days.iter().any(|&day| holds(column, day)))
     };
     let may_hold = |manifest: &_, spec: &Arc<_>| on_some_day(&|it, day| it.manifest_may_hold(day, manifest, spec));
     let (manifests, others) = manifests::open_some(&table, may_hold).await?;
-    if let Some(column) = &column {
+    if let (Some(column), None) = (&column, since) {
         column.check_spelling(&table, day, &manifests, &others)?;
     }
     let day_of = |manifest: &ManifestFile| {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use backon::Retryable;
-use futures::future::try_join;
+use futures::future::join;
 use rayon::prelude::*;
 
 use layout::Layout;
@@ -91,7 +91,7 @@ impl Staged {
         let Self { target, day, files } = self;
         target.lake.progress.set_message(format!("writing {}", target.asset));
         target.create_if_missing(writes).await?;
-        let (snapshot_id, stored) = (new_snapshot_id(), OnceCell::new());
+        let (snapshot_id, stored) = (new_snapshot_id(), OnceCell::<Vec<_>>::new());
         let stage = async |table: &Arc<Table>| {
             if table.metadata.snapshot_by_id(snapshot_id).is_some() {
                 return Ok(None);
@@ -101,11 +101,18 @@ impl Staged {
             }
             // Prod does not add to a day that a branch wrote, which it would then never trust.
             let replaced = replaced.or((!target.lake.trusts(table, day)).then_some(day));
-            // The data goes up beside the manifests that list it, and only once.
-            let (named, upload) = encode::upload(table, if stored.get().is_none() { &files } else { &[] })?;
-            let (files, days) = (stored.get().unwrap_or(&named), replaced.into_iter().collect());
-            let (change, ()) = try_join(overwrite(table, &days, files, snapshot_id), upload).await?;
-            stored.get_or_init(|| named);
+            let days = replaced.into_iter().collect();
+            let change = match stored.get() {
+                Some(files) => overwrite(table, &days, files, snapshot_id).await?,
+                // The data goes up beside the manifests that list it.
+                None => {
+                    let (files, upload) = encode::upload(table, &files)?;
+                    let (change, uploaded) = join(overwrite(table, &days, &files, snapshot_id), upload).await;
+                    uploaded?;
+                    stored.get_or_init(|| files);
+                    change?
+                }
+            };
             let mut all = target.lake.claim(table, replaced).await?;
             all.extend(properties.clone());
             Ok(Some(change.set_properties(all)?.build()?))
