@@ -20,7 +20,7 @@ mod write;
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use futures::future::join_all;
 use indicatif::ProgressBar;
@@ -37,12 +37,15 @@ use crate::error::{Error, Result};
 use crate::model::settings::Settings;
 use crate::model::{Asset, Day, Expression, Inputs, Rows, Select, Snapshots, Warnings, words};
 
+/// Where a table is kept. It is locked while the table loads, so that those who ask at once share one load.
+type Slot = tokio::sync::Mutex<Option<Arc<Table>>>;
+
 /// One market's tables. Each is loaded once, so that all its reads see one snapshot.
 #[derive(Clone)]
 pub struct Lake {
     settings: Arc<Settings>,
     catalog: Arc<dyn Catalog>,
-    loaded: Arc<Mutex<HashMap<Asset, Arc<Table>>>>,
+    loaded: Arc<Mutex<HashMap<Asset, Arc<Slot>>>>,
     snapshots_read: Arc<Mutex<Snapshots>>,
     warnings: Warnings,
     progress: ProgressBar,
@@ -67,10 +70,11 @@ impl Lake {
 
     /// `None` if the catalog has no such table.
     pub async fn find(&self, asset: &Asset) -> Result<Option<Arc<Table>>> {
-        if let Some(table) = self.loaded().get(asset) {
-            return Ok(Some(table.clone()));
+        let mut slot = self.slot(asset).lock_owned().await;
+        if slot.is_none() {
+            *slot = self.load(asset).await?.map(Arc::new);
         }
-        Ok(self.load(asset).await?.map(|table| self.loaded().entry(asset.clone()).or_insert(table.into()).clone()))
+        Ok(slot.clone())
     }
 
     /// Like [`Self::find`], but a missing table is an error that lists the tables in its namespace.
@@ -146,7 +150,7 @@ impl Lake {
 
     /// The table as it is now. Usually that is as it was, and then none of its files is read again.
     async fn reload(&self, asset: &Asset) -> Result<Option<Arc<Table>>> {
-        let Some(before) = self.loaded().remove(asset) else { return self.find(asset).await };
+        let Some(before) = self.forget(asset).await else { return self.find(asset).await };
         let pointer = self.catalog.pointer(&catalog::identifier(before.name())?).await;
         let table = if pointer.map_err(|error| error.at(before.name()))?.as_ref() == Some(&before.metadata_location) {
             before
@@ -157,16 +161,16 @@ impl Lake {
             }
             table.into()
         };
-        self.loaded().insert(asset.clone(), table.clone());
+        *self.slot(asset).lock().await = Some(table.clone());
         Ok(Some(table))
     }
 
-    fn loaded(&self) -> MutexGuard<'_, HashMap<Asset, Arc<Table>>> {
-        self.loaded.lock().unwrap_or_else(PoisonError::into_inner)
+    fn slot(&self, asset: &Asset) -> Arc<Slot> {
+        self.loaded.lock().unwrap_or_else(PoisonError::into_inner).entry(asset.clone()).or_default().clone()
     }
 
-    fn forget(&self, asset: &Asset) {
-        self.loaded().remove(asset);
+    async fn forget(&self, asset: &Asset) -> Option<Arc<Table>> {
+        self.slot(asset).lock().await.take()
     }
 }
 

@@ -52,7 +52,7 @@ impl Lake {
                 (outcome, _) => break outcome.map(drop),
             }
         };
-        self.forget(asset);
+        self.forget(asset).await;
         outcome.map_err(|error| error.at(format!("cannot commit to {name}")))
     }
 }
