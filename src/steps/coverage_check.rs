@@ -51,7 +51,9 @@ pub async fn plan(session: &Session, options: &Options) -> Result<Plan> {
     Step::CoverageCheck.check_started(settings.start_date, session.day)?;
     let inputs = session.lake.read(Survey::selects(settings, false, options.require_inputs), session.day);
     let (inputs, previous) = join(inputs, deadline::head_start(previous_rows(session))).await;
-    let Survey { population, profile } = Survey::read(settings, inputs?)?;
+    let inputs = inputs?;
+    session.lake.read_model_names_ahead(session.day);
+    let Survey { population, profile } = Survey::read(settings, inputs)?;
     let mut snapshots = session.lake.snapshots();
     snapshots.remove(&session.settings.table(&Asset::HISTORY).identifier);
     let provenance = Provenance::new(session.settings.deployment, settings, snapshots)?;

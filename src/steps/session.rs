@@ -53,7 +53,7 @@ impl Session {
     pub async fn directory_for(&self, report: &impl serde::Serialize) -> Result<Directory> {
         let (json, mut directory) = (serde_json::to_value(report)?, Directory::default());
         if Directory::is_needed(&json, &["model_id", "base_model_id"]) {
-            self.lake.name_models(self.day, &mut directory).await;
+            directory = self.lake.model_names(self.day).await;
         }
         if Directory::is_needed(&json, &["dealer_id"]) {
             self.lake.name_dealers(self.day, &mut directory).await;

@@ -1,28 +1,50 @@
 //! Reads the day's names for models and dealers.
 
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
 use itertools::{Itertools, izip};
+use tracing::Instrument;
 
 use super::Lake;
 use crate::error::Result;
 use crate::model::settings::SyncSettings;
 use crate::model::{Asset, Day, Directory, Select, clean, frame};
 
+/// Names that are on their way, or have come.
+type Reading = Shared<BoxFuture<'static, Directory>>;
+
+/// Each day's names for models, read at most once.
+#[derive(Default)]
+pub struct ModelNames(Mutex<HashMap<Day, Reading>>);
+
 /// What makes up a model's key in a market that has no sync to say.
 const USUAL_KEY: [&str; 2] = ["model_code", "trim_identifier"];
 
 impl Lake {
-    /// Names are a courtesy: whatever cannot be read keeps its id, and fails nothing.
-    pub async fn name_models(&self, day: Day, directory: &mut Directory) {
-        drop(add_models(&self.aside(), day, directory).await);
+    /// Starts on [`Self::model_names`] in the background, for a caller that will probably want them.
+    pub fn read_model_names_ahead(&self, day: Day) {
+        tokio::spawn(self.model_names(day).in_current_span());
     }
 
-    /// The same for dealers.
+    /// Names are a courtesy: whatever cannot be read keeps its id, and fails nothing.
+    pub fn model_names(&self, day: Day) -> impl Future<Output = Directory> + use<> {
+        let read = || {
+            let lake = Self { model_names: Default::default(), ..self.aside() };
+            async move { models(&lake, day).await.unwrap_or_default() }.boxed().shared()
+        };
+        self.model_names.0.lock().unwrap_or_else(PoisonError::into_inner).entry(day).or_insert_with(read).clone()
+    }
+
+    /// Adds the dealers' names, as far as they can be read.
     pub async fn name_dealers(&self, day: Day, directory: &mut Directory) {
         drop(add_dealers(&self.aside(), day, directory).await);
     }
 }
 
-async fn add_models(lake: &Lake, day: Day, directory: &mut Directory) -> Result<()> {
+async fn models(lake: &Lake, day: Day) -> Result<Directory> {
     let (fields, separator) = match lake.settings.components.syncs.first() {
         Some(sync) => (sync.base_model_id_fields.clone(), sync.model_key_separator.as_str()),
         None => (USUAL_KEY.map(String::from).into(), "_"),
@@ -32,9 +54,10 @@ async fn add_models(lake: &Lake, day: Day, directory: &mut Directory) -> Result<
     let parts: Vec<_> = fields.iter().map(|field| frame::keys(&models, field)).try_collect()?;
     let keys = (0..models.height()).map(|row| parts.iter().map(|part| clean(&part[row])).join(separator)).collect_vec();
     let with_years = izip!(&keys, frame::keys(&models, "model_year")?).map(|(key, year)| format!("{key}-{year}"));
+    let mut directory = Directory::default();
     directory.add(izip!(frame::keys(&models, "model_id")?, with_years));
     directory.add(izip!(frame::keys(&models, "base_model_id")?, keys));
-    Ok(())
+    Ok(directory)
 }
 
 async fn add_dealers(lake: &Lake, day: Day, directory: &mut Directory) -> Result<()> {

@@ -28,6 +28,7 @@ use itertools::Itertools;
 
 use catalog::Catalog;
 pub use catalog::create_sqlite;
+use directory::ModelNames;
 pub use maintain::Upkeep;
 pub use records::Provenance;
 pub use table::Table;
@@ -46,6 +47,7 @@ pub struct Lake {
     settings: Arc<Settings>,
     catalog: Arc<dyn Catalog>,
     loaded: Arc<Mutex<HashMap<Asset, Arc<Slot>>>>,
+    model_names: Arc<ModelNames>,
     snapshots_read: Arc<Mutex<Snapshots>>,
     warnings: Warnings,
     progress: ProgressBar,
@@ -55,7 +57,8 @@ impl Lake {
     /// Connects on first use.
     pub fn new(settings: Arc<Settings>, warnings: Warnings, progress: ProgressBar) -> Result<Self> {
         let catalog = catalog::open(&settings.catalog)?.into();
-        Ok(Self { settings, catalog, loaded: Arc::default(), snapshots_read: Arc::default(), warnings, progress })
+        let (loaded, model_names, snapshots_read) = Default::default();
+        Ok(Self { settings, catalog, loaded, model_names, snapshots_read, warnings, progress })
     }
 
     /// The same tables, for a look at another day: neither its warnings nor its snapshots are this run's.

@@ -48,7 +48,7 @@ pub async fn answer(session: &Session, options: &Options) -> Result<Printed> {
         [&options.model, &options.dealer, &options.code, &options.attribute_type].map(|it| it.as_deref().map(clean));
     let (mut names, days) = (Directory::default(), options.days);
     if model.is_some() {
-        session.lake.name_models(session.day, &mut names).await;
+        names = session.lake.model_names(session.day).await;
     }
     match (model.map(|name| names.id(name)), dealer, code) {
         (None, None, _) => print(session, locks::answer(session).await?).await,
