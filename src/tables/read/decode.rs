@@ -30,7 +30,8 @@ use crate::tables::manifests::Entry;
 
 /// Values in a batch: few enough to stay in cache, many enough to pay for looking up a dictionary.
 const BATCH_VALUES: i64 = 64 * 1024;
-const BATCH_ROWS: Range<i64> = 256..8 * 1024;
+/// The usual writers end a page at 20,000 rows, and a batch that is one whole page decodes fastest.
+const BATCH_ROWS: Range<i64> = 256..20_000;
 
 /// A scan applied to one Parquet file whose footer has been read.
 pub struct FileScan {
