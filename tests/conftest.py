@@ -3,6 +3,7 @@ import signal
 
 import pytest
 from support.market import Market
+from support.mongo import mongod
 from support.process import clean_env
 
 pytest.register_assert_rewrite("audit.site", "on_call.page", "sync.model", "sync.stage")
@@ -21,6 +22,13 @@ def pytest_configure():
 def sample_market(tmp_path_factory):
     """The sample, written once. Use `market`, or `fork` this in a fixture of wider scope."""
     return Market(tmp_path_factory.mktemp("sample")).fill()
+
+
+@pytest.fixture(scope="module")
+def mongo(tmp_path_factory):
+    """A server for one file's tests."""
+    with mongod(tmp_path_factory.mktemp("mongo")) as server:
+        yield server
 
 
 @pytest.fixture

@@ -3,19 +3,12 @@
 import pytest
 from audit.nights import day
 from steps.season import option_rules, stock, stored_option_rules, with_season
-from support.mongo import mongod
 from support.sample import DEALERS, FEATURES, HISTORY, RULES, SAMPLE
 
 UNSYNCED = [("coverage-check", 0), ("dealer-rules", 0)]
 SYNCED = [*UNSYNCED, ("mongo-sync", 0)]
 OEM_IDS = {row["dealer_id"]: row["dealer_code"] for row in SAMPLE[DEALERS]}
 MODEL_KEYS = {"b1": "DT_LARAMIE", "b2": "JL_SPORT"}
-
-
-@pytest.fixture(scope="module")
-def mongo(tmp_path_factory):
-    with mongod(tmp_path_factory.mktemp("mongo")) as server:
-        yield server
 
 
 @pytest.fixture(scope="module")

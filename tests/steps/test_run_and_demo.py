@@ -7,17 +7,10 @@ import pytest
 import yaml
 from pyiceberg.catalog import load_catalog
 from support.market import forecourt
-from support.mongo import mongod
 from support.sample import CANDIDATES, FEATURES, RULES
 
 STEPS = ["coverage-check", "dealer-rules", "mongo-sync"]
 HASH = "[0-9a-f]{32}"
-
-
-@pytest.fixture(scope="module")
-def mongo(tmp_path_factory):
-    with mongod(tmp_path_factory.mktemp("mongo")) as server:
-        yield server
 
 
 @pytest.fixture

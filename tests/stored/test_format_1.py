@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 from stored.archive import DAYS, unpack
-from support.mongo import mongod
 from support.sample import CANDIDATES, HISTORY, INVENTORY, RULES, candidates
 
 FIRST, SECOND, LAST = DAYS
@@ -23,12 +22,6 @@ LAST_RULES = {
     ("d2", "b1", "OPTION_CODE", "AAA"): MUST,
     ("d2", "b1", "OPTION_CODE", "CCC"): MUST,
 }
-
-
-@pytest.fixture(scope="module")
-def mongo(tmp_path_factory):
-    with mongod(tmp_path_factory.mktemp("mongo")) as server:
-        yield server
 
 
 @pytest.fixture
