@@ -130,7 +130,7 @@ pub struct Common {
 #[derive(Args)]
 #[command(next_help_heading = "Process")]
 pub struct ProcessOptions {
-    /// Threads to compute on [default: the CPUs available]
+    /// Threads to compute on, of which at most 16 are used [default: the CPUs available]
     #[arg(long, global = true, env = "FORECOURT_THREADS", hide_short_help = true, value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,

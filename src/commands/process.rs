@@ -25,6 +25,8 @@ use crate::{cluster, secrets};
 const GRACE: Duration = Duration::from_millis(1500);
 /// Parsers recurse deeply on long SQL and long templates.
 const STACK_BYTES: usize = 32 * 1024 * 1024;
+/// About as many as a national market has row groups to share out. Each thread keeps memory of its own.
+const MOST_THREADS: usize = 16;
 
 /// Runs the command that the process was started with, and returns the exit code.
 pub fn execute() -> u8 {
@@ -88,7 +90,7 @@ fn start(options: &ProcessOptions) -> Result<Runtime, Box<dyn std::error::Error>
     polars::error::set_warning_function(|warning, _| tracing::debug!("Polars: {warning}"));
     let threads =
         options.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
-    rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build_global()?;
+    rayon::ThreadPoolBuilder::new().num_threads(threads.min(MOST_THREADS)).stack_size(STACK_BYTES).build_global()?;
     Ok(Builder::new_multi_thread().worker_threads(threads.min(4)).enable_all().build()?)
 }
 

@@ -25,6 +25,7 @@ def commands(market: Market) -> list[tuple[str, str, int, list[str]]]:
         ("coverage-check", "coverage-check", 1, ["coverage-check"]),
         ("dealer-rules", "dealer-rules", 1, ["dealer-rules"]),
         ("sync preview", "sync preview", 1, ["mongo-sync", "--dry-run", "--allow-older"]),
+        ("64 threads", "dealer-rules", 1, ["dealer-rules", "--threads=64"]),
         ("explain a model", "coverage-check", 1, ["explain", model]),
         ("onboard", "coverage-check", 1, ["onboard"]),
         ("calibrate", "coverage-check", 2, ["calibrate", f"--from={FIRST}", f"--to={LAST}"]),
