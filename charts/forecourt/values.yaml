@@ -83,7 +83,8 @@ jobs:
 
 # What every pod gets. A component's op_tags win over the size, placement and metadata here.
 pod:
-  # For a component whose op_tags give no size. Helm merges yours into these, so raise the limit with the request.
+  # For a component whose op_tags give no size. It fits 2 million vehicles with a 28-day look-back.
+  # Helm merges yours into these, so raise the limit with the request.
   resources:
     requests:
       cpu: "2"
