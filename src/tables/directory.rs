@@ -1,11 +1,10 @@
 //! Reads the day's names for models and dealers.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use futures::FutureExt;
-use futures::future::{BoxFuture, Shared};
 use itertools::{Itertools, izip};
+use tokio::sync::OnceCell;
 use tracing::Instrument;
 
 use super::Lake;
@@ -13,12 +12,8 @@ use crate::error::Result;
 use crate::model::settings::SyncSettings;
 use crate::model::{Asset, Day, Directory, Select, clean, frame};
 
-/// Names that are on their way, or have come.
-type Reading = Shared<BoxFuture<'static, Directory>>;
-
 /// Each day's names for models, read at most once.
-#[derive(Default)]
-pub struct ModelNames(Mutex<HashMap<Day, Reading>>);
+pub type ModelNames = Mutex<HashMap<Day, Arc<OnceCell<Directory>>>>;
 
 /// What makes up a model's key in a market that has no sync to say.
 const USUAL_KEY: [&str; 2] = ["model_code", "trim_identifier"];
@@ -26,16 +21,14 @@ const USUAL_KEY: [&str; 2] = ["model_code", "trim_identifier"];
 impl Lake {
     /// Starts on [`Self::model_names`] in the background, for a caller that will probably want them.
     pub fn read_model_names_ahead(&self, day: Day) {
-        tokio::spawn(self.model_names(day).in_current_span());
+        let lake = self.clone();
+        tokio::spawn(async move { lake.model_names(day).await }.in_current_span());
     }
 
     /// Names are a courtesy: whatever cannot be read keeps its id, and fails nothing.
-    pub fn model_names(&self, day: Day) -> impl Future<Output = Directory> + use<> {
-        let read = || {
-            let lake = Self { model_names: Default::default(), ..self.aside() };
-            async move { models(&lake, day).await.unwrap_or_default() }.boxed().shared()
-        };
-        self.model_names.0.lock().unwrap_or_else(PoisonError::into_inner).entry(day).or_insert_with(read).clone()
+    pub async fn model_names(&self, day: Day) -> Directory {
+        let slot = self.model_names.lock().unwrap_or_else(PoisonError::into_inner).entry(day).or_default().clone();
+        slot.get_or_init(|| async { models(&self.aside(), day).await.unwrap_or_default() }).await.clone()
     }
 
     /// Adds the dealers' names, as far as they can be read.
