@@ -9,11 +9,10 @@ import sys
 import pyarrow.parquet as pq
 import pytest
 from benchmark import lake
-from cluster.servers import CATALOG, MONGO_URI
-from cluster.site import STEPS, tag
+from cluster.servers import MONGO_URI
+from cluster.site import STEPS, sized, tag
 from kubernetes.chart import main
 from pymongo import MongoClient
-from support.market import Market
 from support.process import clean_env
 from support.tools import ROOT
 
@@ -31,13 +30,9 @@ def generate(name, size, shape):
     return lake.Market(ROOT / "target/markets" / name)
 
 
-def upload(source, folder):
-    market = Market(folder, CATALOG)
-    market.config |= {key: source.config[key] for key in ("oem", "components")}
-    market.config |= {"market": folder.name, "mongo": {"database": folder.name}}
-    market.config["catalog"]["s3.secret-access-key"] = "{{ env.LAKE_SECRET }}"
-    for key in ("attribute_stats_asset", "global_attribute_stats_asset"):
-        source.rules[key] = source.rules[key].replace("/us/", f"/{folder.name}/")
+def upload(source, market):
+    # The names of assets include the market's own.
+    market.inference |= {key: value for key, value in source.rules.items() if not key.endswith("_asset")}
     for asset in lake.INPUTS.values():
         for partition in source.table(asset).inspect.partitions()["partition"].to_pylist():
             day = partition["partition_date"]
@@ -46,20 +41,14 @@ def upload(source, folder):
     return market
 
 
-def limited(cpus, memory):
-    """The threads follow the limit. The request is small, since the node's own servers need the same cores."""
-    resources = {"requests": {"cpu": "20m"}, "limits": {"cpu": cpus, "memory": memory}}
-    return {"dagster-k8s/config": {"container_config": {"resources": resources}}}
-
-
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize("name", MARKETS)
-def test_no_step_runs_out_of_memory(site, tmp_path, name):
+def test_no_step_runs_out_of_memory(site, name):
     size, shape, sizes = MARKETS[name]
-    market = upload(generate(name, size, shape), tmp_path / name.replace("-", ""))
+    market = upload(generate(name, size, shape), site.empty_market())
     for step, (cpus, memory) in zip(STEPS, sizes, strict=True):
         if memory is not CHART_DEFAULT:
-            tag(market, step, limited(cpus, memory))
+            tag(market, step, sized(memory, cpus))
     site.install(market, report={"enabled": True}, pod={"resources": {"limits": {"cpu": 2}}})
     with MongoClient(MONGO_URI) as client:
         # The tests' cache is too small for millions of documents.

@@ -50,9 +50,9 @@ def tag(market: Market, step: str, op_tags: Object) -> None:
     market.config["components"][STEPS.index(step)]["attributes"]["op_tags"] = op_tags
 
 
-def sized(memory: str, **pod_spec: Any) -> Object:
-    """op_tags with a memory limit."""
-    resources = {"requests": {"cpu": "20m"}, "limits": {"memory": memory}}
+def sized(memory: str, cpus: int | None = None, **pod_spec: Any) -> Object:
+    """op_tags with limits. The request is small, since the node's own servers need the same cores."""
+    resources = {"requests": {"cpu": "20m"}, "limits": {"memory": memory} | ({"cpu": cpus} if cpus else {})}
     return {"dagster-k8s/config": {"container_config": {"resources": resources}, "pod_spec_config": pod_spec}}
 
 
@@ -81,13 +81,17 @@ class Site:
 
     def market(self) -> Market:
         """A new market with the sample's day in the node's lake, and a database of its own."""
+        return self.empty_market().fill()
+
+    def empty_market(self) -> Market:
+        """The same, with no tables yet."""
         name = f"m{uuid.uuid4().hex[:8]}"
         market = Market(self.folder / name, CATALOG)
         market.config |= {"market": name, "mongo": {"database": name}}
         market.config["catalog"]["s3.secret-access-key"] = "{{ env.LAKE_SECRET }}"
         for key in ("attribute_stats_asset", "global_attribute_stats_asset"):
             market.inference[key] = market.inference[key].replace("/us/", f"/{name}/")
-        return market.fill()
+        return market
 
     def documents(self, market: Market) -> int:
         with MongoClient(MONGO_URI) as client:
